@@ -1,0 +1,20 @@
+// How a target's built-in linker script differs from the common one.
+#pragma once
+
+#include "base/base.h"
+
+// The text fields are pieces of script; NULL is nothing.
+typedef struct {
+  u64 image_base; // of an executable that is not position-independent
+  bool separate_code;
+  const char *search_directories; // separated by colons, each below the sysroot
+  const char *code_fill;          // for .init, .text and .fini: "0x1f2003d5"
+  bool has_small_data;            // .sdata and .sbss
+  bool has_large_data;            // .lbss, .lrodata and .ldata
+  const char *data_start;         // first inside .data
+  const char *small_data_start;   // first inside .sdata
+  const char *bss_start;          // after __bss_start
+  const char *bss_end;            // after .bss
+  const char *image_end;          // before _end
+  const char *unloaded_sections;  // after the debug sections
+} DefaultLayout;

@@ -1,0 +1,32 @@
+// From a command line to the set of files and the definition that each name stands for.
+#pragma once
+
+#include "model/link.h"
+
+// What the driver knows about targets.
+typedef struct {
+  const Target *(*for_format)(const char *format);
+  const Target *(*for_architecture)(const char *architecture);
+  const Target *(*for_object)(const ElfIdentity *identity);
+  const Target *named; // by the program's name, or NULL
+  const Target *host;
+  // Called once, when the target is known and the -T scripts are read, before any library search.
+  void (*target_chosen)(Link *link);
+  // Called once, before the first parallel work.
+  void (*inputs_measured)(Link *link, u64 bytes);
+} LoadHooks;
+
+// Reads scripts and inputs, settles link->target if it is NULL, and resolves symbols as GNU ld
+// does, running LTO if any input needs it.
+void load_inputs(Link *link, const LoadHooks *hooks);
+// Makes the Section objects of the loaded files, common symbols' among them, and binds each
+// definition to its section.
+void create_sections(Link *link);
+// Reports symbols that the shared libraries need and nothing defines.
+void check_library_references(Link *link);
+
+// exports.c: applies visibility, versions, version scripts and dynamic lists. Sets SYMBOL_EXPORTED,
+// SYMBOL_PREEMPTIBLE, SYMBOL_FORCED_LOCAL and `version`, then calls update_traits, for each symbol.
+void settle_exports(Link *link);
+// Whether a definition would be visible outside the output; LTO asks before exports are settled.
+bool may_be_exported(Link *link, const Symbol *symbol);

@@ -1,0 +1,14 @@
+// Producing the output file and the reports about it.
+#pragma once
+
+#include "model/link.h"
+
+// Fills file->values and file->traits.
+void compute_symbol_values(Link *link);
+// Adds .shstrtab, the last trailing output.
+void add_section_names(Link *link);
+// Writes all of an output section, relocated, into output->size bytes, in parallel.
+void render_output_section(const Link *link, const OutputSection *output, u8 *out);
+// Writes one input section, relocated, into section->size bytes.
+void render_section(const Link *link, const Section *section, u8 *out);
+void write_elf(Link *link);
