@@ -45,7 +45,7 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(CC) $(COMMON_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # One run writes the names (.h), the loops (.inc) and the range tests (.tsv) of a table.
-$(BUILD)/gen/%.h: arch/%.tbl $(BUILD)/tablegen
+$(BUILD)/gen/%.h: arch/%.tbl $(wildcard arch/*/*.tbl) $(BUILD)/tablegen
 	@mkdir -p $(@D)
 	$(BUILD)/tablegen $< $(basename $@)
 

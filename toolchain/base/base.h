@@ -286,6 +286,8 @@ bool errors_reported(void);
 void stop_if_errors(void);
 // Flushes standard output and leaves without any teardown.
 _Noreturn void exit_now(int status);
+// Has exit_now and fatal signals call a function first, which must be safe in a signal handler.
+void at_exit(void (*function)(void));
 
 // A symbol's name as messages show it.
 const char *display_name(const char *name);

@@ -38,11 +38,15 @@ enum {
   RELOC_LAYOUT_RULES = 1 << 12, // some layout rule starts from it
 };
 
+// When the scan must look at a relocation whose symbol is an ordinary address.
+typedef enum { SCAN_REFUSED, SCAN_RULES, SCAN_ALWAYS, SCAN_IF_PIC, SCAN_QUIET } ScanClass;
+
 typedef struct {
   const char *name; // NULL for a number that has no row
   u8 source;
   u8 size; // of the field; 0 for none
-  u8 alignment;
+  u16 alignment;
+  u8 scan;
   u16 flags;
   i64 minimum; // of the value; INT64_MIN and INT64_MAX where nothing is checked
   i64 maximum;
@@ -152,6 +156,21 @@ static inline u64 site_slot_address(const Site *site, SlotKind kind) {
   return site->link->got->address + site->link->slots.items[symbol ? symbol->slots : 0].got[kind];
 }
 
+// An undefined weak variable has no place in the block; offset 0 keeps every field in range.
+static inline u64 site_tls_offset(const Site *site, u64 base) {
+  return site->traits & TRAIT_UNDEFINED ? 0 : site->value - base;
+}
+
+static inline u64 global_pointer_address(const Link *link) {
+  return link->global_pointer ? symbol_definition_address(link->global_pointer) : 0;
+}
+
+// S for a TRAIT_MERGED symbol: the value that, with the addend, gives the piece's address.
+static inline u64 merged_symbol_value(const File *file, u32 index, i64 addend) {
+  const Section *section = file->section_by_index[elf_symbol_section(&file->elf, index)];
+  return section_address(section, file->elf.symbols[index].value + (u64)addend) - (u64)addend;
+}
+
 static inline bool reloc_fits(const RelocInfo *info, u64 value) {
   return (i64)value >= info->minimum && (i64)value <= info->maximum &&
          !(value & (info->alignment - 1U));
@@ -160,3 +179,17 @@ static inline bool reloc_fits(const RelocInfo *info, u64 value) {
 // What the loader does for one of a section's dynamic sites, known once the scan is over.
 typedef enum { DYNAMIC_NOTHING, DYNAMIC_RELATIVE, DYNAMIC_INDIRECT, DYNAMIC_SYMBOLIC } DynamicKind;
 DynamicKind dynamic_site_kind(const Link *link, const Section *section, const ElfReloc *reloc);
+
+// ---- For the generated loops ----
+
+// Says what is wrong with a relocation: its type, its symbol or its offset.
+_Noreturn void refuse_reloc(const Link *link, const Section *section, const ElfReloc *reloc);
+// Records the slots, copies and dynamic sites that the site needs when applied as `type`.
+void record_needs(Link *link, const Site *site, u32 type, U32Vec *dynamic_sites);
+u64 reloc_symbol_size(const Link *link, const File *file, const ElfReloc *reloc);
+// What a reference to a section that is not in the output reads as.
+u64 tombstone(const Section *section, const RelocInfo *info);
+// Reports a reference to an undefined symbol from a section that the scan does not see.
+void check_unloaded_reference(const Site *site);
+// For a value that does not fit: returns that of a thunk, or reports an error.
+u64 settle_overflow(const Site *site, u32 type, u64 value);
