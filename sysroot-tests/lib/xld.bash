@@ -5,8 +5,6 @@
 # GNU ld runs the same command in a copy of that directory, $GNU. So `app` is xld's program and
 # `$GNU/app` is GNU ld's, and each is linked against its own linker's libraries.
 
-# shellcheck disable=SC2034 # The test files use these variables.
-
 bats_require_minimum_version 1.11.0
 
 LIB=${BASH_SOURCE[0]%/*}
