@@ -272,6 +272,8 @@ struct File {
   Symbol **local_symbols; // per local symbol, made on demand; or NULL
   u64 *values;            // per symbol, once addresses are final
   u8 *traits;             // likewise
+  // Per local symbol, its index in .symtab or 0, if relocations are written.
+  u32 *local_output_indexes;
 
   ElfLibrary *library;     // for a shared library
   const char *needed_name; // what DT_NEEDED calls it

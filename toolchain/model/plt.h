@@ -18,6 +18,7 @@ typedef struct {
   // A lazy slot starts at its own entry plus `lazy_offset`, or else at the header.
   bool lazy_starts_at_entry;
   u32 lazy_offset;
+  bool marks_entries; // a jump slot's addend is the address of the entry that calls go to
 } PltShape;
 
 typedef struct {

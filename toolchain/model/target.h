@@ -78,4 +78,6 @@ struct Target {
   void (*read_alignment)(const Site *site, u64 *alignment, u64 *padding, u64 *limit);
   // Fills padding that remains, or that -r adds, with instructions that do nothing.
   void (*write_nops)(u8 *out, u64 size);
+  // The size of the smallest instruction, which is all the alignment that shrinking preserves.
+  u32 (*instruction_size)(const Link *link);
 };
