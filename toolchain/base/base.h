@@ -258,6 +258,8 @@ const InputFileVec *opened_inputs(void);
 // A file that gets its name only when it is complete. Any failure is fatal.
 typedef struct OutputFile OutputFile;
 OutputFile *create_output(const char *path, u64 size, bool executable);
+// Sets disk space aside, which makes large writes faster.
+void preallocate_output(OutputFile *file, u64 offset, u64 size);
 // Safe from any thread. What is never written reads as zeros.
 void write_output(OutputFile *file, u64 offset, const void *data, size_t size);
 void commit_output(OutputFile *file);
@@ -288,6 +290,8 @@ void stop_if_errors(void);
 _Noreturn void exit_now(int status);
 // Has exit_now and fatal signals call a function first, which must be safe in a signal handler.
 void at_exit(void (*function)(void));
+// Just before exit_now: lets the caller go on while the kernel frees this process's memory.
+void defer_teardown(void);
 
 // A symbol's name as messages show it.
 const char *display_name(const char *name);

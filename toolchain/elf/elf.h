@@ -86,6 +86,7 @@ typedef struct {
   ElfIdentity identity;
   const ElfSection *sections;
   u32 section_count;
+  u32 group_count;
   const char *section_names;
   const ElfSymbol *symbols; // .dynsym in a shared library, else .symtab
   u32 symbol_count;
@@ -101,6 +102,9 @@ bool identify_elf(Bytes bytes, ElfIdentity *identity);
 void read_elf(ElfFile *elf, const char *name, Bytes bytes, u32 symbol_table);
 PRINTF(2) _Noreturn void elf_damaged(const ElfFile *elf, const char *format, ...);
 
+// The fields of the header that locate the tables.
+Elf64_Ehdr elf_header(const ElfFile *elf);
+void elf_read_symbols(ElfFile *elf, const ElfSection *table);
 // The first section of a type, or NULL.
 const ElfSection *elf_find_section(const ElfFile *elf, u32 type);
 // The string table that `section` links to, which ends in a NUL.
@@ -111,6 +115,10 @@ ElfReloc *elf_read_relocs(const ElfFile *elf, const ElfSection *section, u32 *co
                           bool *implicit);
 // The inflated contents of an SHF_COMPRESSED or .zdebug section, and their alignment.
 Bytes elf_decompress(const ElfFile *elf, const ElfSection *section, u64 *alignment);
+
+static inline bool elf_has_range(const ElfFile *elf, u64 offset, u64 size) {
+  return offset <= elf->bytes.size && size <= elf->bytes.size - offset;
+}
 
 static inline const char *elf_section_name(const ElfFile *elf, const ElfSection *section) {
   return elf->section_names + section->name;
@@ -171,9 +179,10 @@ typedef struct {
   const char *path;
   Bytes bytes;
   bool thin;
+  bool has_index;
   Bytes long_names;
   u64 first_member;
-  u64 index_count; // 0 without an index
+  u64 index_count;
   u32 index_width;
   const u8 *index_offsets;
   Bytes index_names; // index_count names in a row, if the archive is sound
