@@ -238,12 +238,14 @@ typedef struct {
   u32 size; // with the length word
   u32 first_reloc;
   u32 reloc_count;
-  u32 cie; // for an FDE, an index in `cies`; its first relocation names the function
+  u32 cie;      // for an FDE, an index in `cies`; its first relocation names the function
+  u32 function; // for an FDE, the index of that function's section
 } FrameRecord;
 
 typedef struct {
   VEC(FrameRecord) cies;
   VEC(FrameRecord) fdes; // those of one function section are adjacent
+  u32 *file_order;       // indexes in `fdes` by offset; NULL if they are in that order anyway
   void *context;         // belongs to the unwind tables
 } Frames;
 
@@ -272,6 +274,7 @@ struct File {
   Symbol **local_symbols; // per local symbol, made on demand; or NULL
   u64 *values;            // per symbol, once addresses are final
   u8 *traits;             // likewise
+  u32 *output_indexes;    // per local symbol, in .symtab, if relocations are written
   // Per local symbol, its index in .symtab or 0, if relocations are written.
   u32 *local_output_indexes;
 
@@ -335,12 +338,15 @@ struct Link {
   TlsLayout tls;
   u64 entry_address;
   bool executable_stack;
+  bool has_stack_segment;
+  bool has_gnu_symbols; // the output defines an IFUNC or a unique symbol
   u64 section_table_offset;
   u64 file_size;
   Section *build_id; // a note whose description the writer fills in last
 
   // Each belongs to one module.
   struct Loader *loader;
+  struct Exports *exports;
   struct Reduction *reduction;
   struct Synthesis *synthesis;
   struct Layout *layout;
