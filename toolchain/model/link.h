@@ -313,6 +313,7 @@ struct Link {
   bool is_pic;     // PIE or shared
   bool is_dynamic; // has a .dynamic section
   bool relax;      // unless --no-relax
+  bool is_compact; // a target has found that all addresses will lie within 2 GiB of each other
   u64 max_page_size;
   u64 common_page_size;
 
