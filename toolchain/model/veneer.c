@@ -1,0 +1,26 @@
+// Finding the thunk for a branch, both while thunks are placed and while the branch is written.
+#include "model/veneer.h"
+
+#include "model/target.h"
+
+u64 find_thunk(const Site *site) {
+  const Veneers *veneers = site->link->veneers;
+  if (!veneers)
+    return 0;
+  const ThunkAddress *thunks = veneers->thunks.items;
+  u64 goal = site_call_address(site) + site->addend;
+  u32 low = 0;
+  for (u32 high = veneers->thunks.count; low < high;) {
+    u32 middle = low + (high - low) / 2;
+    if (thunks[middle].goal < goal)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  const RelocInfo *info = &site->link->target->table->relocs[site->reloc->type];
+  for (; low < veneers->thunks.count && thunks[low].goal == goal; low++)
+    if (thunks[low].output == site->section->output &&
+        reloc_fits(info, thunks[low].address - site->place))
+      return thunks[low].address;
+  return 0;
+}
