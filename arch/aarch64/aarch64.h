@@ -38,9 +38,9 @@ enum { ADRP_PAGE = 4096 };
 enum { FEATURE_BTI = 1, FEATURE_GCS = 4 };
 
 typedef struct {
-  bool shortens;                // may use fewer instructions than the input does
-  bool bypasses_got;            // ADRP reaches all of the image from anywhere in it
-  struct CodeMap **code_maps;   // per object, made on demand
+  bool shortens;              // may use fewer instructions than the input does
+  bool bypasses_got;          // ADRP reaches all of the image from anywhere in it
+  struct CodeMap **code_maps; // per object, made on demand
 } Aarch64State;
 
 extern const Target aarch64_target;

@@ -88,7 +88,8 @@ static u32 faulty_access(const u8 *code, u64 size) {
     return 0;
   if (accesses_from(get32(code + 8), base))
     return 8;
-  return size >= 16 && !is_branch(get32(code + 8)) && accesses_from(get32(code + 12), base) ? 12 : 0;
+  return size >= 16 && !is_branch(get32(code + 8)) && accesses_from(get32(code + 12), base) ? 12
+                                                                                            : 0;
 }
 
 void aarch64_find_page_end_patches(UNUSED const Link *link, Section *section, u64 page_end,

@@ -59,7 +59,7 @@ static void check_libraries(const Link *link) {
   ReportLevel level = z->gcs_report_dynamic;
   if (level == REPORT_DEFAULT && z->gcs_report == REPORT_NONE)
     level = REPORT_NONE;
-  VEC_FOR_EACH(library, link->libraries)
+  VEC_FOR_EACH (library, link->libraries)
     if (!(library_features(&(*library)->elf) & FEATURE_GCS))
       report_unmarked(level, *library, "GCS", "-z gcs");
 }
@@ -76,7 +76,7 @@ static void survey_objects(void *context, u32 begin, u32 end) {
   Survey *survey = context;
   for (u32 i = begin; i < end; i++) {
     u64 size = 0;
-    VEC_FOR_EACH(each, survey->link->objects.items[i]->sections) {
+    VEC_FOR_EACH (each, survey->link->objects.items[i]->sections) {
       Section *section = *each;
       if (section->flags & SHF_ALLOC)
         size += MIN(section->size, 1ULL << 32) + (1ULL << MIN(section->alignment_log2, 32));
@@ -100,7 +100,8 @@ static void prepare(Link *link) {
   bool has_own_layout = options->has_script || options->default_script ||
                         options->section_starts.count || options->segment_starts.count;
   Aarch64State *state = link->target_state = NEW(Aarch64State);
-  state->shortens = link->relax && !options->emit_relocs && tristate_or(options->relax, !has_own_layout);
+  state->shortens =
+      link->relax && !options->emit_relocs && tristate_or(options->relax, !has_own_layout);
   state->bypasses_got = state->shortens && !has_own_layout && image_size < 1ULL << 31;
   check_libraries(link);
 }

@@ -134,7 +134,7 @@ static void write_veneer(const Link *link, const Veneer *veneer, u8 *out) {
 static void finish_section(const Link *link, const Section *section, u8 *out) {
   const VeneerOps *ops = ops_of(link);
   const Tail *tail = section->edits->context;
-  VEC_FOR_EACH(cure, tail->cures) {
+  VEC_FOR_EACH (cure, tail->cures) {
     u64 offset = cure->patch.offset;
     if (cure->veneer)
       ops->write_jump(out + offset, section->address + offset, veneer_address(cure->veneer));
@@ -145,7 +145,7 @@ static void finish_section(const Link *link, const Section *section, u8 *out) {
     return;
   u64 start = align_up(section->input_size, ops->instruction_size);
   ops->write_jump(out + start, start, section->size);
-  VEC_FOR_EACH(veneer, tail->island)
+  VEC_FOR_EACH (veneer, tail->island)
     write_veneer(link, *veneer, out + (*veneer)->offset);
 }
 
@@ -182,7 +182,7 @@ static bool can_host(const Link *link, const Section *section) {
 static Section *choose_host(Link *link, Section *user, u64 address) {
   const OutputSection *output = user->output;
   u64 reach = ops_of(link)->reach / 4 * 3;
-  VEC_FOR_EACH(tail, islands_of(link)->hosts) {
+  VEC_FOR_EACH (tail, islands_of(link)->hosts) {
     Section *host = (*tail)->section;
     if (host->output == output && distance(end_address(host), address) < reach)
       return host;
@@ -230,11 +230,11 @@ static bool has_code_after(const Section *section) {
 static void size_islands(Link *link, u32 round) {
   const VeneerOps *ops = ops_of(link);
   bool minds_pages = ops->errata_scope(link) & ERRATA_AT_PAGE_ENDS;
-  VEC_FOR_EACH(each, link->veneers->islands->hosts) {
+  VEC_FOR_EACH (each, link->veneers->islands->hosts) {
     Tail *tail = *each;
     Section *host = tail->section;
     tail->end = align_up(host->input_size, ops->instruction_size) + ops->instruction_size;
-    VEC_FOR_EACH(veneer, tail->island) {
+    VEC_FOR_EACH (veneer, tail->island) {
       (*veneer)->offset = tail->end;
       tail->end += (*veneer)->size;
     }
@@ -281,13 +281,13 @@ static bool may_need_thunks(const Link *link) {
   if (link->needs & LINK_HAS_FAR_BRANCHES)
     return true;
   u64 low = ~0ULL, high = 0;
-  VEC_FOR_EACH(output, link->outputs) {
+  VEC_FOR_EACH (output, link->outputs) {
     if (((*output)->flags & SHF_ALLOC) && (*output)->size) {
       low = MIN(low, (*output)->address);
       high = MAX(high, (*output)->address + (*output)->size);
     }
   }
-  VEC_FOR_EACH(symbol, link->linker_symbols) {
+  VEC_FOR_EACH (symbol, link->linker_symbols) {
     if ((*symbol)->section) {
       low = MIN(low, symbol_definition_address(*symbol));
       high = MAX(high, symbol_definition_address(*symbol));
@@ -361,7 +361,7 @@ static void add_thunks(Link *link, BranchVec branches) {
   const VeneerOps *ops = ops_of(link);
   sort(branches.items, branches.count, sizeof(Branch), compare_branches, NULL);
   Veneer *last = NULL;
-  VEC_FOR_EACH(branch, branches) {
+  VEC_FOR_EACH (branch, branches) {
     u64 place = branch->section->address + branch->reloc->offset;
     Section *host = choose_host(link, branch->section, place);
     bool same_goal = last && last->goal == branch->goal;
@@ -382,7 +382,7 @@ static void place_thunks(Link *link, const OutputSection *output) {
   Search search = {link, output, .branches = NEW_ARRAY(BranchVec, count)};
   parallel_ranges(output->members.count, SEARCH_GRAIN, find_far_branches, &search);
   for (u32 i = 1; i < count; i++)
-    VEC_FOR_EACH(branch, search.branches[i])
+    VEC_FOR_EACH (branch, search.branches[i])
       VEC_PUSH(search.branches[0], *branch);
   add_thunks(link, search.branches[0]);
 }
@@ -396,7 +396,7 @@ static int compare_thunks(const void *left, const void *right, UNUSED const void
 static void index_thunks(Link *link) {
   Veneers *veneers = link->veneers;
   veneers->thunks.count = 0;
-  VEC_FOR_EACH(each, veneers->islands->thunks) {
+  VEC_FOR_EACH (each, veneers->islands->thunks) {
     Veneer *thunk = *each;
     Site site = site_at(link, thunk->section, thunk->reloc);
     u64 entry = thunk->goal = goal_of(&site);
@@ -463,7 +463,7 @@ static void cure_errata(Link *link, const OutputSection *output, u32 count, Rang
   Search search = {link, output, .patches = NEW_ARRAY(PatchVec, range_count(count))};
   parallel_ranges(count, SEARCH_GRAIN, task, &search);
   for (u32 i = 0; i < range_count(count); i++)
-    VEC_FOR_EACH(patch, search.patches[i])
+    VEC_FOR_EACH (patch, search.patches[i])
       add_cure(link, patch);
 }
 
@@ -479,8 +479,8 @@ static const char *goal_name(const Link *link, const Veneer *veneer) {
 static void name_veneers(Link *link) {
   Veneers *veneers = link->veneers;
   veneers->symbols.count = 0;
-  VEC_FOR_EACH(tail, veneers->islands->hosts) {
-    VEC_FOR_EACH(each, (*tail)->island) {
+  VEC_FOR_EACH (tail, veneers->islands->hosts) {
+    VEC_FOR_EACH (each, (*tail)->island) {
       const Veneer *veneer = *each;
       const char *name;
       if (veneer->erratum)
@@ -503,13 +503,14 @@ bool place_veneers(Link *link, u32 round) {
   }
   bool far = may_need_thunks(link);
   u32 scope = ops->errata_scope(link);
-  VEC_FOR_EACH(each, link->outputs) {
+  VEC_FOR_EACH (each, link->outputs) {
     const OutputSection *output = *each;
     if (!is_loaded_code(output))
       continue;
     if (far)
       place_thunks(link, output);
-    if ((scope & ERRATA_ANYWHERE) && !(link->veneers && link->veneers->islands->searched_everywhere))
+    if ((scope & ERRATA_ANYWHERE) &&
+        !(link->veneers && link->veneers->islands->searched_everywhere))
       cure_errata(link, output, output->members.count, search_members);
     u64 pages = (output->address % ops->page_size + output->size) / ops->page_size;
     if ((scope & ERRATA_AT_PAGE_ENDS) && pages)

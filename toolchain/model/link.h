@@ -292,6 +292,8 @@ enum {
   LINK_NEEDS_GOT_BASE = 2,
   LINK_HAS_TEXT_RELOCS = 4,
   LINK_HAS_STATIC_TLS = 8,
+  LINK_HAS_CANONICAL_PLT = 16,
+  LINK_HAS_FAR_BRANCHES = 32, // one that may take a thunk leads to an address outside the image
 };
 
 typedef struct {
