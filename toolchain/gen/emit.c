@@ -56,8 +56,10 @@ void emit_ranges(const Table *table, FILE *out) {
 static const char *quiet_class(const Table *table, const Reloc *reloc) {
   if (reloc->is_refused || reloc->is_internal)
     return "SCAN_REFUSED";
-  if (has_rules(table, reloc, AT_SCAN))
-    return "SCAN_RULES";
+  FOR_EACH_RULE(rule, table) {
+    if (rule->stage == AT_SCAN && !rule->for_special && rule_starts_from(rule, reloc))
+      return "SCAN_RULES";
+  }
   if (has_flag(reloc, "RELOC_USES_GOT_BASE"))
     return "SCAN_ALWAYS";
   const char *source = reloc->source ? reloc->source->name : "LABEL";

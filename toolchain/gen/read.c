@@ -259,6 +259,8 @@ static void read_clause(Table *table, Rule *rule, Row *row) {
     rule->remove = to_number(row, argument);
   else if (equal_strings(clause, "eat"))
     rule->eat = to_number(row, argument);
+  else if (equal_strings(clause, "for") && equal_strings(argument, "special"))
+    rule->for_special = true;
   else
     refuse(row, "unknown clause", clause);
 }

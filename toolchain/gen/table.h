@@ -59,6 +59,7 @@ typedef struct {
   const Reloc *from[MAX_WORDS];
   u32 from_count;
   Stage stage;
+  bool for_special; // never applies to an ordinary address
   const char *guards[MAX_WORDS];
   u32 guard_count;
   const char *emit;

@@ -28,7 +28,7 @@ static void table_scan(Link *link, Section *section) {
                  .in = section->data + reloc->offset,
                  .addend = reloc->addend,
                  .traits = traits[reloc->symbol]};
-    u8 rule = info->scan == SCAN_RULES ? table_choose_scan_rule(&site) : 0;
+    u8 rule = table_choose_scan_rule(&site);
     if (rule) {
       if (!section->rules)
         section->rules = NEW_ARRAY(u8, section->reloc_count);
