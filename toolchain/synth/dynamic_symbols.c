@@ -1,0 +1,153 @@
+// .dynsym and .dynstr: the symbols that the loader sees, and their names.
+#include "resolve/versions.h"
+#include "synth/synthesis.h"
+
+enum { SYMBOLS_PER_PART = 4096 };
+
+typedef struct {
+  const Link *link;
+  u32 *sizes;   // by dynamic_index, with the NUL
+  u64 *offsets; // per part of .dynstr; the first part holds the other strings
+} Names;
+
+static u32 part_end(const Synthesis *synthesis, u32 part) {
+  return MIN(synthesis->dynamic.count, (part + 1) * SYMBOLS_PER_PART);
+}
+
+static ElfSymbol dynamic_record(const Link *link, const Symbol *symbol) {
+  SymbolRecord record = global_record(link, symbol);
+  if (record.section_index)
+    fatal("dynamic symbol `%s' is in section %u, and .dynsym cannot name one past %u",
+          display_name(symbol->name), record.section_index, SHN_LORESERVE - 1);
+  // Other modules must see the same address for an IFUNC as this one does.
+  if (symbol->needs & NEEDS_CANONICAL_PLT && record.elf.type == STT_GNU_IFUNC) {
+    record.elf.type = STT_FUNC;
+    record.elf.value = symbol_address(link, symbol);
+    record.elf.size = 0;
+    record.elf.section = (u16)link->slots.items[symbol->slots].plt->output->index;
+  }
+  return record.elf;
+}
+
+static void write_symbols(const Link *link, const Section *section, u32 part, u8 *out) {
+  const Names *names = section->synthetic->context;
+  u64 name = names->offsets[part + 1];
+  for (u32 i = part * SYMBOLS_PER_PART; i < part_end(link->synthesis, part); i++) {
+    ElfSymbol record = {0};
+    if (i) {
+      record = dynamic_record(link, link->synthesis->dynamic.items[i]);
+      record.name = (u32)name;
+      name += names->sizes[i];
+    }
+    out = put_elf_symbol(out, link->word_size, &record);
+  }
+}
+
+static void write_names(const Link *link, const Section *section, u32 part, u8 *out) {
+  const Synthesis *synthesis = link->synthesis;
+  const Names *names = section->synthetic->context;
+  if (!part--) {
+    memcpy(out, synthesis->strings.data, synthesis->strings.size);
+    return;
+  }
+  for (u32 i = MAX(1, part * SYMBOLS_PER_PART); i < part_end(synthesis, part); i++) {
+    memcpy(out, synthesis->dynamic.items[i]->name, names->sizes[i] - 1);
+    out += names->sizes[i];
+  }
+}
+
+void create_dynamic_symbols(Link *link) {
+  Synthesis *synthesis = link->synthesis;
+  synthesis->dynamic_symbols =
+      add_table(link, ".dynsym", SHT_DYNSYM, 0, elf_symbol_size(link->word_size), write_symbols);
+  synthesis->dynamic_strings = add_table(link, ".dynstr", SHT_STRTAB, 0, 0, write_names);
+  synthesis->dynamic_strings->alignment_log2 = 0;
+  synthesis->dynamic_symbols->synthetic->link = synthesis->dynamic_strings;
+  synthesis->dynamic_symbols->synthetic->info = 1;
+  buffer_add(&synthesis->strings, "", 1);
+}
+
+u32 add_dynamic_string(Link *link, const char *text) {
+  Synthesis *synthesis = link->synthesis;
+  size_t size = strlen(text);
+  void **slot = map_slot(&synthesis->string_offsets, text, size);
+  if (!*slot) {
+    *slot = duplicate(&(u32){(u32)synthesis->strings.size}, sizeof(u32));
+    buffer_add(&synthesis->strings, text, size + 1);
+  }
+  return *(u32 *)*slot;
+}
+
+bool is_dynamic_symbol(const Link *link, const Symbol *symbol) {
+  if (symbol_is_defined(symbol))
+    return symbol->flags & SYMBOL_EXPORTED && (symbol->needs || reaches_output(symbol->section));
+  if (!(symbol->flags & SYMBOL_PREEMPTIBLE))
+    return false;
+  if (symbol->needs || symbol->section)
+    return true;
+  // A mention that no relocation uses still says that the definition must be there.
+  bool is_mentioned = !link->options.gc_sections || symbol->flags & SYMBOL_ROOT;
+  return is_mentioned && (symbol->state == SYMBOL_SHARED || link->options.kind == OUTPUT_SHARED);
+}
+
+// Whether a look-up in this module must find the symbol.
+static bool is_hashed(const Symbol *symbol) {
+  return symbol_is_defined(symbol) || symbol->section || symbol->needs & NEEDS_CANONICAL_PLT;
+}
+
+void choose_dynamic_symbols(Link *link) {
+  Synthesis *synthesis = link->synthesis;
+  u32 limit = synthesis->notable.count + 1, hashed_count = 0;
+  SymbolVec dynamic = {NEW_ARRAY(Symbol *, limit), 1, limit};
+  Symbol **hashed = NEW_ARRAY(Symbol *, limit);
+  VEC_FOR_EACH (item, synthesis->notable) {
+    if (!is_dynamic_symbol(link, *item))
+      continue;
+    if (is_hashed(*item))
+      hashed[hashed_count++] = *item;
+    else
+      dynamic.items[dynamic.count++] = *item;
+  }
+  synthesis->first_hashed = dynamic.count;
+  memcpy(dynamic.items + dynamic.count, hashed, hashed_count * sizeof(Symbol *));
+  dynamic.count += hashed_count;
+  synthesis->dynamic = dynamic;
+}
+
+static void measure_part(void *context, u32 part) {
+  Names *names = context;
+  const Synthesis *synthesis = names->link->synthesis;
+  u64 total = 0;
+  for (u32 i = MAX(1, part * SYMBOLS_PER_PART); i < part_end(synthesis, part); i++) {
+    Symbol *symbol = synthesis->dynamic.items[i];
+    symbol->dynamic_index = i;
+    names->sizes[i] = unversioned_size(symbol) + 1;
+    total += names->sizes[i];
+  }
+  names->offsets[part + 2] = total;
+}
+
+void size_dynamic_names(Link *link) {
+  Synthesis *synthesis = link->synthesis;
+  u32 count = synthesis->dynamic.count, part_count = (count - 1) / SYMBOLS_PER_PART + 1;
+  Names *names = NEW(Names);
+  *names = (Names){link, NEW_ARRAY(u32, count), NEW_ARRAY(u64, part_count + 2)};
+  parallel_for(part_count, measure_part, names);
+
+  Section *symbols = synthesis->dynamic_symbols, *strings = synthesis->dynamic_strings;
+  u64 *symbol_offsets = NEW_ARRAY(u64, part_count + 1);
+  names->offsets[1] = synthesis->strings.size;
+  for (u32 part = 0; part < part_count; part++) {
+    names->offsets[part + 2] += names->offsets[part + 1];
+    symbol_offsets[part + 1] = (u64)part_end(synthesis, part) * symbols->entry_size;
+  }
+  symbols->size = symbol_offsets[part_count];
+  strings->size = names->offsets[part_count + 1];
+  if (strings->size > UINT32_MAX)
+    fatal("the names of the dynamic symbols take more than 4 GiB");
+  symbols->synthetic->context = strings->synthetic->context = names;
+  symbols->synthetic->part_count = part_count;
+  symbols->synthetic->part_offsets = symbol_offsets;
+  strings->synthetic->part_count = part_count + 1;
+  strings->synthetic->part_offsets = names->offsets;
+}

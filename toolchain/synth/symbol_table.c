@@ -1,0 +1,494 @@
+// .symtab, .strtab and .symtab_shndx.
+//
+// Local symbols come first, file by file, then the global ones that became local, then the rest.
+// The work is cut into runs of one file's symbols. Each run is chosen and measured alone, a prefix
+// sum places it, and it is written as one part of each table.
+#include "resolve/versions.h"
+#include "synth/synthesis.h"
+
+#include <errno.h>
+
+enum { SYMBOLS_PER_RUN = 16384 };
+
+typedef enum { ENTRY_NULL, ENTRY_FILE, ENTRY_SECTION, ENTRY_LOCAL, ENTRY_GLOBAL } EntryKind;
+
+typedef struct {
+  const char *name;
+  u32 name_size; // with the NUL; 0 for no name
+  u32 index;     // of a local symbol in its file
+  union {
+    Symbol *symbol;
+    const OutputSection *output;
+  };
+  u8 kind;
+} Entry;
+
+typedef struct {
+  const File *file;
+  VEC(Entry) entries;
+  u64 names_size;
+  u32 first; // index in the table
+  bool is_local;
+} Run;
+
+// Symbols [begin, end) of a file: all local or all global.
+typedef struct {
+  File *file;
+  u32 begin;
+  u32 end;
+  Run locals;
+  Run globals;
+  bool has_gnu_symbols;
+} Slice;
+
+typedef struct {
+  Link *link;
+  bool writes_relocs;
+  bool strips_all;
+  DiscardMode discard;
+  Map retained; // by --retain-symbols-file
+  u8 *used;     // by id: a written relocation or group names the symbol
+  VEC(Slice) slices;
+  VEC(Run *) runs;
+  u64 *name_offsets;
+} SymbolTable;
+
+// ---- Writing ----
+
+static SymbolRecord entry_record(const Link *link, const Run *run, const Entry *entry) {
+  switch ((EntryKind)entry->kind) {
+  case ENTRY_NULL:
+    return (SymbolRecord){0};
+  case ENTRY_FILE:
+    return (SymbolRecord){{.type = STT_FILE, .section = SHN_ABS}, 0};
+  case ENTRY_SECTION:
+    return section_record(link, entry->output);
+  case ENTRY_LOCAL:
+    return local_record(link, run->file, entry->index);
+  case ENTRY_GLOBAL:
+    break;
+  }
+  SymbolRecord record = global_record(link, entry->symbol);
+  if (run->is_local) {
+    record.elf.binding = STB_LOCAL;
+    record.elf.other &= (u8)~3;
+  }
+  return record;
+}
+
+static void write_symbols(const Link *link, const Section *section, u32 part, u8 *out) {
+  const SymbolTable *table = section->synthetic->context;
+  const Run *run = table->runs.items[part];
+  u64 name = table->name_offsets[part];
+  VEC_FOR_EACH (entry, run->entries) {
+    SymbolRecord record = entry_record(link, run, entry);
+    record.elf.name = entry->name_size ? (u32)name : 0;
+    name += entry->name_size;
+    out = put_elf_symbol(out, link->word_size, &record.elf);
+  }
+}
+
+static void write_section_indexes(const Link *link, const Section *section, u32 part, u8 *out) {
+  const SymbolTable *table = section->synthetic->context;
+  const Run *run = table->runs.items[part];
+  for (u32 i = 0; i < run->entries.count; i++)
+    put32(out + 4 * (u64)i, entry_record(link, run, &run->entries.items[i]).section_index);
+}
+
+static void write_names(UNUSED const Link *link, const Section *section, u32 part, u8 *out) {
+  const SymbolTable *table = section->synthetic->context;
+  VEC_FOR_EACH (entry, table->runs.items[part]->entries) {
+    if (entry->name_size)
+      memcpy(out, entry->name, entry->name_size - 1);
+    out += entry->name_size;
+  }
+}
+
+// ---- Choosing ----
+
+static Entry named_entry(EntryKind kind, const char *name) {
+  return (Entry){name, *name ? (u32)strlen(name) + 1 : 0, .kind = kind};
+}
+
+static void add_entry(Run *run, Entry entry) {
+  VEC_PUSH(run->entries, entry);
+  run->names_size += entry.name_size;
+}
+
+static bool is_stripped(const SymbolTable *table, const char *name) {
+  if (table->link->options.retain_symbols_file)
+    return !map_get(&table->retained, name, strlen(name));
+  return table->strips_all;
+}
+
+// The assembler's own labels.
+static bool is_temporary(const char *name) {
+  return (name[0] == '.' && (name[1] == 'L' || name[1] == '.')) ||
+         (name[0] == '_' && starts_with(name, "_.L_")) ||
+         (name[0] == 'L' && name[1] == '0' && (name[2] == '\1' || name[2] == ' '));
+}
+
+static bool is_discarded(const SymbolTable *table, const char *name, const Section *section) {
+  if (table->discard == DISCARD_ALL)
+    return true;
+  bool is_merged =
+      section && section->flags & SHF_MERGE && table->link->options.kind != OUTPUT_RELOCATABLE;
+  bool drops_temporary =
+      table->discard == DISCARD_TEMPORARY || (table->discard == DISCARD_DEFAULT && is_merged);
+  return (drops_temporary && is_temporary(name)) || is_stripped(table, name);
+}
+
+static void choose_locals(const SymbolTable *table, Slice *slice) {
+  const File *file = slice->file;
+  const ElfFile *elf = &file->elf;
+  bool needs_file_name = slice->begin == 1;
+  bool drops_temporary = table->discard == DISCARD_TEMPORARY && !table->writes_relocs;
+  for (u32 i = slice->begin; i < slice->end; i++) {
+    const ElfSymbol *symbol = &elf->symbols[i];
+    if (symbol->type == STT_SECTION || symbol->section == SHN_UNDEF)
+      continue;
+    const char *name = elf_symbol_name(elf, symbol);
+    if (drops_temporary && is_temporary(name))
+      continue;
+    u32 index = elf_symbol_section(elf, i);
+    const Section *section = index ? file->section_by_index[index] : NULL;
+    if (index && !(section && section->live))
+      continue;
+    if (is_discarded(table, name, section) && !local_symbol_index(file, i))
+      continue;
+    // Tools take a local symbol to belong to the last file that was named.
+    if (needs_file_name && symbol->type != STT_FILE && !is_discarded(table, "", NULL))
+      add_entry(&slice->locals, named_entry(ENTRY_FILE, base_name(file->path)));
+    needs_file_name = false;
+    Entry entry = named_entry(ENTRY_LOCAL, name);
+    entry.index = i;
+    add_entry(&slice->locals, entry);
+    slice->has_gnu_symbols |= symbol->type == STT_GNU_IFUNC;
+  }
+}
+
+// In an executable a hidden symbol stays global, unless it would otherwise have been exported.
+static bool becomes_local(const Link *link, const Symbol *symbol) {
+  if (!(symbol->flags & SYMBOL_FORCED_LOCAL))
+    return false;
+  return link->options.kind == OUTPUT_SHARED || symbol_visibility(symbol) == STV_DEFAULT ||
+         (link->is_dynamic && link->options.export_dynamic) ||
+         symbol->flags & (SYMBOL_LINKER_DEFINED | SYMBOL_SCRIPT_DEFINED | SYMBOL_LIBRARY_REFERS |
+                          SYMBOL_LIBRARY_DEFINES);
+}
+
+static bool is_used(const SymbolTable *table, const Symbol *symbol) {
+  return table->used && symbol->flags & SYMBOL_MENTIONED &&
+         table->used[symbol - table->link->symbols];
+}
+
+static void choose_global(const SymbolTable *table, Slice *slice, Symbol *symbol) {
+  const Link *link = table->link;
+  slice->has_gnu_symbols |= symbol_is_defined(symbol) && (symbol->type == STT_GNU_IFUNC ||
+                                                          symbol_binding(symbol) == STB_GNU_UNIQUE);
+  if (is_stripped(table, symbol->name) && !is_used(table, symbol))
+    return;
+  Entry entry = {symbol->name, symbol->name_size + 1, .symbol = symbol, .kind = ENTRY_GLOBAL};
+  const char *version = imported_version(link, symbol);
+  if (version && unversioned_size(symbol) == symbol->name_size)
+    entry.name = format_string("%s@%s", symbol->name, version);
+  else
+    entry.name = spelled_name(symbol);
+  if (entry.name != symbol->name)
+    entry.name_size = (u32)strlen(entry.name) + 1;
+  add_entry(becomes_local(link, symbol) ? &slice->locals : &slice->globals, entry);
+}
+
+static void choose_definitions(const SymbolTable *table, Slice *slice) {
+  const File *file = slice->file;
+  for (u32 i = slice->begin; i < slice->end; i++) {
+    if (file->elf.symbols[i].section == SHN_UNDEF)
+      continue;
+    Symbol *symbol = global_symbol(table->link, file, i);
+    if (symbol_belongs_to(symbol, file, i) && symbol_is_defined(symbol) &&
+        reaches_output(symbol->section))
+      choose_global(table, slice, symbol);
+  }
+}
+
+// The linker's own symbols, and those that are defined elsewhere or nowhere.
+static void choose_others(const SymbolTable *table, Slice *slice) {
+  const Link *link = table->link;
+  VEC_FOR_EACH (item, link->linker_symbols) {
+    Symbol *symbol = *item;
+    const Section *section = symbol->section;
+    bool marks_nothing = section && section->synthetic && !section->size;
+    if (symbol->file == link->internal && symbol_is_defined(symbol) &&
+        ((reaches_output(section) && !marks_nothing) || is_used(table, symbol)))
+      choose_global(table, slice, symbol);
+  }
+  bool keeps_all = link->options.kind == OUTPUT_RELOCATABLE && !link->options.gc_sections;
+  VEC_FOR_EACH (item, link->synthesis->notable) {
+    Symbol *symbol = *item;
+    bool is_asked_for = symbol->state == SYMBOL_UNDEFINED && symbol->flags & SYMBOL_ROOT &&
+                        (symbol != link->entry || link->options.entry);
+    if (!symbol_is_defined(symbol) &&
+        (keeps_all || symbol->dynamic_index || is_asked_for || is_used(table, symbol)))
+      choose_global(table, slice, symbol);
+  }
+}
+
+static void choose_slice(void *context, u32 index) {
+  const SymbolTable *table = context;
+  Slice *slice = &table->slices.items[index];
+  slice->locals = (Run){.file = slice->file, .is_local = true};
+  if (slice->file == table->link->internal)
+    choose_others(table, slice);
+  else if (slice->begin < slice->file->elf.first_global)
+    choose_locals(table, slice);
+  else
+    choose_definitions(table, slice);
+}
+
+static void mark_symbol_used(const SymbolTable *table, File *file, u32 index) {
+  if (index >= file->elf.symbol_count)
+    elf_damaged(&file->elf, "symbol %u does not exist", index);
+  if (index < file->elf.first_global)
+    file->output_indexes[index] = 1;
+  else
+    ATOMIC_OR(&table->used[file->symbol_ids[index - file->elf.first_global]], 1);
+}
+
+// No option strips a symbol that a written relocation or group names.
+static void mark_used(void *context, u32 rank) {
+  const SymbolTable *table = context;
+  File *file = table->link->objects.items[rank];
+  if (!file->elf.symbol_count)
+    return;
+  file->output_indexes = NEW_ARRAY(u32, file->elf.first_global);
+  VEC_FOR_EACH (section, file->sections) {
+    for (u32 i = 0; (*section)->live && i < (*section)->reloc_count; i++)
+      mark_symbol_used(table, file, (*section)->relocs[i].symbol);
+  }
+  VEC_FOR_EACH (group, file->groups) {
+    if (group->kept && table->link->options.kind == OUTPUT_RELOCATABLE)
+      mark_symbol_used(table, file, file->elf.sections[group->index].info);
+  }
+}
+
+static void add_slices(SymbolTable *table, File *file, u32 begin, u32 end) {
+  for (; begin < end; begin += MIN(SYMBOLS_PER_RUN, end - begin))
+    VEC_PUSH(table->slices, (Slice){file, begin, .end = begin + MIN(SYMBOLS_PER_RUN, end - begin)});
+}
+
+static void read_retained(SymbolTable *table, const char *path) {
+  static const char spaces[] = " \t\r\n\f\v";
+  InputFile *file = open_input(path);
+  if (!file)
+    fatal("%s: %s", path, strerror(errno));
+  char *text = input_text(file, NULL);
+  while (*(text += strspn(text, spaces))) {
+    size_t size = strcspn(text, spaces);
+    *map_slot(&table->retained, text, size) = text;
+    text += size;
+  }
+}
+
+static void choose_symbols(SymbolTable *table) {
+  Link *link = table->link;
+  if (link->options.retain_symbols_file)
+    read_retained(table, link->options.retain_symbols_file);
+  if (table->writes_relocs) {
+    table->used = NEW_ARRAY(u8, symbol_id_limit(link));
+    parallel_for(link->objects.count, mark_used, table);
+  }
+  bool has_locals = table->writes_relocs || (table->discard != DISCARD_ALL && !table->strips_all);
+  VEC_FOR_EACH (item, link->objects) {
+    File *file = *item;
+    if (has_locals && !file->just_symbols)
+      add_slices(table, file, 1, file->elf.first_global);
+    add_slices(table, file, MAX(file->elf.first_global, 1), file->elf.symbol_count);
+  }
+  VEC_PUSH(table->slices, (Slice){.file = link->internal});
+  parallel_for(table->slices.count, choose_slice, table);
+  VEC_FOR_EACH (slice, table->slices) {
+    link->has_gnu_symbols |= slice->has_gnu_symbols;
+  }
+}
+
+// ---- Placing ----
+
+static void add_run(SymbolTable *table, Run *run) {
+  if (run->entries.count)
+    VEC_PUSH(table->runs, run);
+}
+
+static Run *leading_run(const SymbolTable *table) {
+  Run *run = NEW(Run);
+  run->is_local = true;
+  add_entry(run, (Entry){"", 1, .kind = ENTRY_NULL});
+  if (!table->writes_relocs)
+    return run;
+  VEC_FOR_EACH (output, table->link->outputs) {
+    (*output)->section_symbol = run->entries.count;
+    add_entry(run, (Entry){.output = *output, .kind = ENTRY_SECTION});
+  }
+  return run;
+}
+
+// Returns the number of local runs.
+static u32 order_runs(SymbolTable *table) {
+  add_run(table, leading_run(table));
+  VEC_FOR_EACH (slice, table->slices) {
+    if (slice->begin < slice->file->elf.first_global)
+      add_run(table, &slice->locals);
+  }
+  // A file symbol without a name ends the last file's local symbols.
+  bool needs_separator = table->runs.count > 1;
+  VEC_FOR_EACH (slice, table->slices) {
+    if (slice->begin < slice->file->elf.first_global || !slice->locals.entries.count)
+      continue;
+    if (needs_separator) {
+      Run *separator = NEW(Run);
+      add_entry(separator, named_entry(ENTRY_FILE, ""));
+      add_run(table, separator);
+    }
+    needs_separator = false;
+    add_run(table, &slice->locals);
+  }
+  u32 local_count = table->runs.count;
+  VEC_FOR_EACH (slice, table->slices) {
+    add_run(table, &slice->globals);
+  }
+  return local_count;
+}
+
+// -z unique-symbol: each local name gets the number of its earlier uses as a suffix.
+static void make_names_unique(const SymbolTable *table) {
+  Map counts = {0};
+  VEC_FOR_EACH (item, table->runs) {
+    Run *run = *item;
+    VEC_FOR_EACH (entry, run->entries) {
+      if (entry->kind != ENTRY_LOCAL || !entry->name_size ||
+          run->file->elf.symbols[entry->index].type == STT_FILE)
+        continue;
+      void **count = map_slot(&counts, entry->name, entry->name_size);
+      if (!*count)
+        *count = NEW(u32);
+      run->names_size -= entry->name_size;
+      entry->name = format_string("%s.%x", entry->name, (*(u32 *)*count)++);
+      entry->name_size = (u32)strlen(entry->name) + 1;
+      run->names_size += entry->name_size;
+    }
+  }
+}
+
+static void forget_marks(UNUSED Link *link, File *file) {
+  if (file->output_indexes)
+    memset(file->output_indexes, 0, file->elf.first_global * sizeof(u32));
+}
+
+static void publish_indexes(void *context, u32 index) {
+  const Run *run = ((const SymbolTable *)context)->runs.items[index];
+  for (u32 i = 0; i < run->entries.count; i++) {
+    const Entry *entry = &run->entries.items[i];
+    if (entry->kind == ENTRY_LOCAL)
+      run->file->output_indexes[entry->index] = run->first + i;
+    else if (entry->kind == ENTRY_GLOBAL)
+      entry->symbol->output_index = run->first + i;
+  }
+}
+
+// `entry_size` is 0 for the names.
+static Section *new_table(SymbolTable *table, const char *name, u32 type, u32 entry_size,
+                          SectionWriter *write) {
+  u32 count = table->runs.count;
+  u64 *offsets = NEW_ARRAY(u64, count + 1);
+  for (u32 i = 0; i < count; i++) {
+    const Run *run = table->runs.items[i];
+    offsets[i + 1] =
+        offsets[i] + (entry_size ? (u64)run->entries.count * entry_size : run->names_size);
+  }
+  u32 alignment = MAX(1, MIN(entry_size, table->link->word_size));
+  Section *section = new_synthetic(
+      table->link, name, type, 0, alignment,
+      (Synthetic){.write = write, .context = table, .part_count = count, .part_offsets = offsets});
+  section->entry_size = entry_size;
+  section->size = offsets[count];
+  if (!entry_size)
+    table->name_offsets = offsets;
+  return section;
+}
+
+// Sections of relocations and groups are added later, so this is an upper bound.
+static bool may_need_section_indexes(const SymbolTable *table) {
+  const Link *link = table->link;
+  u64 count = (u64)link->outputs.count * (table->writes_relocs ? 2 : 1);
+  if (link->options.kind == OUTPUT_RELOCATABLE) {
+    VEC_FOR_EACH (file, link->objects) {
+      VEC_FOR_EACH (group, (*file)->groups) {
+        count += group->kept;
+      }
+    }
+  }
+  return count + 1 >= SHN_LORESERVE;
+}
+
+static void add_sections(SymbolTable *table, u32 first_global) {
+  Link *link = table->link;
+  bool has_indexes = may_need_section_indexes(table);
+  Section *symbols =
+      new_table(table, ".symtab", SHT_SYMTAB, elf_symbol_size(link->word_size), write_symbols);
+  Section *names = new_table(table, ".strtab", SHT_STRTAB, 0, write_names);
+  if (names->size > UINT32_MAX)
+    fatal("the names of the symbols take more than 4 GiB; link with -x or -s");
+  symbols->synthetic->link = names;
+  symbols->synthetic->info = first_global;
+  link->synthesis->symbol_table = symbols;
+  add_trailing_output(link, symbols, NULL);
+  if (has_indexes) {
+    Section *indexes =
+        new_table(table, ".symtab_shndx", SHT_SYMTAB_SHNDX, 4, write_section_indexes);
+    indexes->synthetic->link = symbols;
+    add_trailing_output(link, indexes, NULL);
+  }
+  add_trailing_output(link, names, NULL);
+}
+
+void add_symbol_table(Link *link) {
+  const Options *options = &link->options;
+  SymbolTable *table = NEW(SymbolTable);
+  table->link = link;
+  table->writes_relocs = options->kind == OUTPUT_RELOCATABLE || options->emit_relocs;
+  table->strips_all =
+      (options->strip == STRIP_ALL && !options->retain_symbols_file) || options->z.nosectionheader;
+  table->discard = options->discard;
+  // Where the linker deletes bytes, the assembler keeps every label for it.
+  if (table->discard == DISCARD_DEFAULT && link->target->shrinks && !table->writes_relocs)
+    table->discard = DISCARD_TEMPORARY;
+  if (table->strips_all && options->kind == OUTPUT_RELOCATABLE) {
+    table->strips_all = false;
+    table->discard = DISCARD_ALL;
+  }
+  if (table->strips_all && !table->writes_relocs) {
+    VEC_FOR_EACH (symbol, link->synthesis->notable) {
+      link->has_gnu_symbols |=
+          (*symbol)->traits & TRAIT_IFUNC || symbol_binding(*symbol) == STB_GNU_UNIQUE;
+    }
+    return;
+  }
+  choose_symbols(table);
+  u32 local_runs = order_runs(table), count = 0, first_global = 0;
+  if (options->z.unique_symbol)
+    make_names_unique(table);
+  for (u32 i = 0; i < table->runs.count; i++) {
+    table->runs.items[i]->first = count;
+    count += table->runs.items[i]->entries.count;
+    if (i < local_runs)
+      first_global = count;
+  }
+  if (table->writes_relocs) {
+    for_each_object(link, forget_marks);
+    parallel_for(table->runs.count, publish_indexes, table);
+  }
+  add_sections(table, first_global);
+}
+
+const Section *symbol_table_section(const Link *link) {
+  return link->synthesis->symbol_table;
+}
