@@ -152,13 +152,17 @@ static Bytes plt_cie(const Link *link) {
   return (Bytes){duplicate(cie, sizeof cie), sizeof cie};
 }
 
+// Where a lazy entry has pushed its relocation's number.
+static u8 after_push(const Link *link) {
+  return tracks_branches(link) ? 9 : 11;
+}
+
 // Only lazy entries move the stack pointer. One expression covers them all: the frame is a word
 // larger if the program counter's place within its entry is past the push.
 static Bytes frame_instructions(const Link *link, PltKind kind) {
   if (kind != PLT_LAZY)
     return (Bytes){(const u8 *)"", 0};
   u8 word = (u8)link->word_size;
-  u8 after_push = tracks_branches(link) ? 9 : 11;
   // clang-format off
   const u8 program[] = {
       CFA_DEFINE_OFFSET, 2 * word,
@@ -167,11 +171,20 @@ static Bytes frame_instructions(const Link *link, PltKind kind) {
       DWARF_REGISTER_PLUS + stack_register(link), word,
       DWARF_REGISTER_PLUS + return_register(link), 0,
       DWARF_LITERAL + ENTRY_SIZE - 1, DWARF_AND,
-      DWARF_LITERAL + after_push, DWARF_AT_LEAST,
+      DWARF_LITERAL + after_push(link), DWARF_AT_LEAST,
       (u8)(DWARF_LITERAL + log2_ceil(word)), DWARF_SHIFT_LEFT,
       DWARF_PLUS};
   // clang-format on
   return (Bytes){duplicate(program, sizeof program), sizeof program};
+}
+
+// A row is an offset in the code, a byte for "one offset from the stack pointer", and that offset.
+static Bytes sframe_rows(const Link *link, PltKind kind) {
+  enum { FROM_STACK_POINTER = 3 };
+  u8 first = kind == PLT_HEADER ? 16 : 8;
+  u8 push_end = kind == PLT_HEADER ? SLOT_INSTRUCTION_SIZE : after_push(link);
+  const u8 rows[] = {0, FROM_STACK_POINTER, first, push_end, FROM_STACK_POINTER, first + 8};
+  return (Bytes){duplicate(rows, sizeof rows), kind == PLT_HEADER || kind == PLT_LAZY ? 6 : 3};
 }
 
 const PltOps x86_plt = {
@@ -179,6 +192,7 @@ const PltOps x86_plt = {
     .write = write_entry,
     .cie = plt_cie,
     .frame_instructions = frame_instructions,
+    .sframe_rows = sframe_rows,
     .got_plt_reserved = 3,
     .got_base_is_got_plt = true,
     .dynamic_tags = dynamic_tags,

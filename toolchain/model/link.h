@@ -265,6 +265,7 @@ struct File {
   Section **section_by_index; // NULL where there is none
   VEC(Group) groups;
   Frames *frames; // or NULL
+  bool has_sframe;
   // From .note.GNU-stack, which gets no Section.
   bool has_stack_note;
   bool wants_executable_stack;
@@ -274,7 +275,6 @@ struct File {
   Symbol **local_symbols; // per local symbol, made on demand; or NULL
   u64 *values;            // per symbol, once addresses are final
   u8 *traits;             // likewise
-  u32 *output_indexes;    // per local symbol, in .symtab, if relocations are written
   // Per local symbol, its index in .symtab or 0, if relocations are written.
   u32 *local_output_indexes;
 

@@ -38,6 +38,8 @@ typedef struct {
   // data, and the call frame instructions for a section of entries (PLT_LAZY has the header).
   Bytes (*cie)(const Link *link);
   Bytes (*frame_instructions)(const Link *link, PltKind kind);
+  // Optional: SFrame rows of three bytes each, for the header or for one entry.
+  Bytes (*sframe_rows)(const Link *link, PltKind kind);
 
   u32 got_plt_reserved;     // words before the first slot of .got.plt
   i64 got_plt_first;        // the first of them, unless got_base_is_got_plt makes it _DYNAMIC

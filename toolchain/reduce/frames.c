@@ -142,9 +142,12 @@ static void group_by_function(File *file) {
 static void split_file(Link *link, File *file) {
   VEC_FOR_EACH (item, file->sections) {
     Section *section = *item;
-    if (!(section->flags & SHF_EXECINSTR) && section->input_size && section->name[0] == '.' &&
-        section->name[1] == 'e' && equal_strings(section->name, ".eh_frame"))
+    if (section->flags & SHF_EXECINSTR || !section->input_size || section->name[0] != '.')
+      continue;
+    if (section->name[1] == 'e' && equal_strings(section->name, ".eh_frame"))
       split_section(link, section);
+    else if (section->name[1] == 's' && equal_strings(section->name, ".sframe"))
+      file->has_sframe = true;
   }
   if (file->frames && !tie_to_functions(file))
     group_by_function(file);

@@ -52,6 +52,22 @@ static void write_got(const Link *link, UNUSED const Section *section, UNUSED u3
 void create_got(Link *link) {
   link->got = link->synthesis->got =
       add_table(link, ".got", SHT_PROGBITS, SHF_WRITE, link->word_size, write_got);
+  // Descriptors use this symbol for the local-dynamic model. It moves once sections are placed.
+  const Symbol *base = find_symbol(link, "_TLS_MODULE_BASE_");
+  if (base && symbol_is_providable(base)) {
+    link->synthesis->tls_base =
+        define_start_symbol(link, base->name, link->synthesis->got, STT_TLS);
+    update_traits(link, link->synthesis->tls_base);
+  }
+}
+
+static void place_tls_base(const Link *link, Symbol *base) {
+  VEC_FOR_EACH (output, link->outputs) {
+    if ((*output)->members.count && (*output)->members.items[0]->flags & SHF_TLS) {
+      base->section = &(*output)->anchor;
+      return;
+    }
+  }
 }
 
 Slots *symbol_slots(Link *link, Symbol *symbol) {
@@ -130,6 +146,8 @@ void allocate_got(Link *link) {
       add_address_slot, add_offset_slot, add_pair_slot, add_descriptor_slot};
   Synthesis *synthesis = link->synthesis;
   bool is_base = !link->target->plt->got_base_is_got_plt;
+  if (synthesis->tls_base)
+    place_tls_base(link, synthesis->tls_base);
   if (is_base)
     add_word(link, NULL, WORD_DYNAMIC_SECTION, 0);
   if (link->needs & LINK_NEEDS_TLS_MODULE) {

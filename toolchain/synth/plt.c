@@ -86,6 +86,8 @@ static void write_slot_relocs(const Link *link, UNUSED const Section *section, U
     if (is_own_ifunc(symbol))
       reloc = (ElfReloc){reloc.offset, link->target->dynamic.indirect, 0,
                          (i64)symbol_definition_address(symbol)};
+    else if (link->synthesis->plt_shape.marks_entries)
+      reloc.addend = (i64)symbol_plt_address(link, symbol);
     out = put_loader_reloc(link, out, reloc);
   }
   if (!link->is_dynamic)

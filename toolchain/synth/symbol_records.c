@@ -58,6 +58,14 @@ SymbolRecord section_record(const Link *link, const OutputSection *output) {
   return record;
 }
 
+SymbolRecord function_record(const Link *link, const Section *section, u64 offset, u64 size) {
+  SymbolRecord record = section_record(link, section->output);
+  record.elf.type = STT_FUNC;
+  record.elf.value = section->address + offset;
+  record.elf.size = size;
+  return record;
+}
+
 u8 symbol_binding(const Symbol *symbol) {
   const File *file = symbol->file;
   if (symbol->state == SYMBOL_SHARED && !symbol->section)

@@ -3,6 +3,7 @@
 // Local symbols come first, file by file, then the global ones that became local, then the rest.
 // The work is cut into runs of one file's symbols. Each run is chosen and measured alone, a prefix
 // sum places it, and it is written as one part of each table.
+#include "model/veneer.h"
 #include "resolve/versions.h"
 #include "synth/synthesis.h"
 
@@ -10,7 +11,14 @@
 
 enum { SYMBOLS_PER_RUN = 16384 };
 
-typedef enum { ENTRY_NULL, ENTRY_FILE, ENTRY_SECTION, ENTRY_LOCAL, ENTRY_GLOBAL } EntryKind;
+typedef enum {
+  ENTRY_NULL,
+  ENTRY_FILE,
+  ENTRY_SECTION,
+  ENTRY_LOCAL,
+  ENTRY_VENEER,
+  ENTRY_GLOBAL
+} EntryKind;
 
 typedef struct {
   const char *name;
@@ -19,6 +27,7 @@ typedef struct {
   union {
     Symbol *symbol;
     const OutputSection *output;
+    const VeneerSymbol *veneer;
   };
   u8 kind;
 } Entry;
@@ -65,6 +74,9 @@ static SymbolRecord entry_record(const Link *link, const Run *run, const Entry *
     return section_record(link, entry->output);
   case ENTRY_LOCAL:
     return local_record(link, run->file, entry->index);
+  case ENTRY_VENEER:
+    return function_record(link, entry->veneer->section, entry->veneer->offset,
+                           entry->veneer->size);
   case ENTRY_GLOBAL:
     break;
   }
@@ -154,7 +166,8 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
     const Section *section = index ? file->section_by_index[index] : NULL;
     if (index && !(section && section->live))
       continue;
-    if (is_discarded(table, name, section) && !local_symbol_index(file, i))
+    if (is_discarded(table, name, section) &&
+        !(table->writes_relocs && file->local_output_indexes[i]))
       continue;
     // Tools take a local symbol to belong to the last file that was named.
     if (needs_file_name && symbol->type != STT_FILE && !is_discarded(table, "", NULL))
@@ -211,9 +224,20 @@ static void choose_definitions(const SymbolTable *table, Slice *slice) {
   }
 }
 
+static void choose_veneers(const SymbolTable *table, Slice *slice) {
+  VEC_FOR_EACH (veneer, table->link->veneers->symbols) {
+    Entry entry = named_entry(ENTRY_VENEER, veneer->name);
+    entry.veneer = veneer;
+    if (!is_discarded(table, veneer->name, NULL))
+      add_entry(&slice->locals, entry);
+  }
+}
+
 // The linker's own symbols, and those that are defined elsewhere or nowhere.
 static void choose_others(const SymbolTable *table, Slice *slice) {
   const Link *link = table->link;
+  if (link->veneers)
+    choose_veneers(table, slice);
   VEC_FOR_EACH (item, link->linker_symbols) {
     Symbol *symbol = *item;
     const Section *section = symbol->section;
@@ -249,7 +273,7 @@ static void mark_symbol_used(const SymbolTable *table, File *file, u32 index) {
   if (index >= file->elf.symbol_count)
     elf_damaged(&file->elf, "symbol %u does not exist", index);
   if (index < file->elf.first_global)
-    file->output_indexes[index] = 1;
+    file->local_output_indexes[index] = 1;
   else
     ATOMIC_OR(&table->used[file->symbol_ids[index - file->elf.first_global]], 1);
 }
@@ -260,7 +284,7 @@ static void mark_used(void *context, u32 rank) {
   File *file = table->link->objects.items[rank];
   if (!file->elf.symbol_count)
     return;
-  file->output_indexes = NEW_ARRAY(u32, file->elf.first_global);
+  file->local_output_indexes = NEW_ARRAY(u32, file->elf.first_global);
   VEC_FOR_EACH (section, file->sections) {
     for (u32 i = 0; (*section)->live && i < (*section)->reloc_count; i++)
       mark_symbol_used(table, file, (*section)->relocs[i].symbol);
@@ -379,8 +403,8 @@ static void make_names_unique(const SymbolTable *table) {
 }
 
 static void forget_marks(UNUSED Link *link, File *file) {
-  if (file->output_indexes)
-    memset(file->output_indexes, 0, file->elf.first_global * sizeof(u32));
+  if (file->local_output_indexes)
+    memset(file->local_output_indexes, 0, file->elf.first_global * sizeof(u32));
 }
 
 static void publish_indexes(void *context, u32 index) {
@@ -388,7 +412,7 @@ static void publish_indexes(void *context, u32 index) {
   for (u32 i = 0; i < run->entries.count; i++) {
     const Entry *entry = &run->entries.items[i];
     if (entry->kind == ENTRY_LOCAL)
-      run->file->output_indexes[entry->index] = run->first + i;
+      run->file->local_output_indexes[entry->index] = run->first + i;
     else if (entry->kind == ENTRY_GLOBAL)
       entry->symbol->output_index = run->first + i;
   }
@@ -439,7 +463,6 @@ static void add_sections(SymbolTable *table, u32 first_global) {
     fatal("the names of the symbols take more than 4 GiB; link with -x or -s");
   symbols->synthetic->link = names;
   symbols->synthetic->info = first_global;
-  link->synthesis->symbol_table = symbols;
   add_trailing_output(link, symbols, NULL);
   if (has_indexes) {
     Section *indexes =
@@ -487,8 +510,4 @@ void add_symbol_table(Link *link) {
     parallel_for(table->runs.count, publish_indexes, table);
   }
   add_sections(table, first_global);
-}
-
-const Section *symbol_table_section(const Link *link) {
-  return link->synthesis->symbol_table;
 }

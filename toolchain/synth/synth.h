@@ -14,11 +14,3 @@ bool resize_synthetic_sections(Link *link);
 // Once addresses and file->values are final: prepares what depends on them, and adds .symtab and
 // .strtab as trailing outputs.
 void finish_synthetic_sections(Link *link);
-
-// For writing relocations, after finish_synthetic_sections.
-const Section *symbol_table_section(const Link *link);
-
-// A local symbol's index in .symtab; 0 for a section's own symbol and for one that was left out.
-static inline u32 local_symbol_index(const File *file, u32 index) {
-  return file->output_indexes ? file->output_indexes[index] : 0;
-}

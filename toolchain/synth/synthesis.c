@@ -152,6 +152,7 @@ void create_synthetic_sections(Link *link) {
     }
     create_got(link);
     create_plt(link);
+    create_sframe(link);
   }
   create_unwind_sections(link);
 }
@@ -192,6 +193,7 @@ void size_synthetic_sections(Link *link) {
     allocate_got(link);
     allocate_plt(link);
     check_discarded(link);
+    size_sframe(link);
   }
   size_unwind_sections(link);
   if (link->is_dynamic) {

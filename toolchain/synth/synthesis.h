@@ -91,7 +91,7 @@ typedef struct Synthesis {
 
   struct Unwind *unwind;
   struct Sframe *sframe;
-  Section *symbol_table;
+  Symbol *tls_base; // _TLS_MODULE_BASE_, if the linker defines it
 } Synthesis;
 
 typedef void SectionWriter(const Link *link, const Section *section, u32 part, u8 *out);
@@ -184,6 +184,8 @@ typedef struct {
 SymbolRecord global_record(const Link *link, const Symbol *symbol);
 SymbolRecord local_record(const Link *link, const File *file, u32 index);
 SymbolRecord section_record(const Link *link, const OutputSection *output);
+// `offset` is in the section's output.
+SymbolRecord function_record(const Link *link, const Section *section, u64 offset, u64 size);
 u8 symbol_binding(const Symbol *symbol);
 
 // Whether a definition in this section, or an absolute one for NULL, reaches the output.
@@ -200,6 +202,11 @@ void add_symbol_table(Link *link);
 void create_unwind_sections(Link *link);
 void size_unwind_sections(Link *link);
 void finish_unwind_sections(Link *link);
+
+// ---- sframe.c ----
+
+void create_sframe(Link *link);
+void size_sframe(Link *link);
 
 // ---- notes.c and properties.c ----
 
