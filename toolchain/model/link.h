@@ -121,6 +121,9 @@ struct OutputSection {
   u64 offset;         // in the file
   SectionVec members; // live, in address order
   VEC(Fill) fills;
+  // What `members` and `size` were before the section was compressed; otherwise empty.
+  SectionVec plain_members;
+  u64 plain_size;
   Section anchor;     // empty, at `address`: symbols relative to this section are defined in it
   struct Plan *plan;  // belongs to layout
   u32 section_symbol; // its index in .symtab, if relocations are written
@@ -294,6 +297,7 @@ enum {
   LINK_HAS_STATIC_TLS = 8,
   LINK_HAS_CANONICAL_PLT = 16,
   LINK_HAS_FAR_BRANCHES = 32, // one that may take a thunk leads to an address outside the image
+  LINK_HAS_STABS = 64, // set when the sections are made
 };
 
 typedef struct {

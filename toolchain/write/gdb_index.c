@@ -1,0 +1,324 @@
+// Building .gdb_index, which lets GDB find the compilation unit for an address or a name without
+// reading them all. The names come from the lists that -ggnu-pubnames makes.
+//
+// The section is a header, the units, their address ranges, a hash table of names, and a pool that
+// holds each name and the list of its units. Names are spread over shards by their hash; each shard
+// removes its duplicates and writes its own part of the pool.
+#include "write/gdb_index.h"
+
+#include "base/hash.h"
+#include "model/reloc.h"
+
+enum {
+  INDEX_VERSION = 7,
+  HEADER_SIZE = 24,
+  UNIT_SIZE = 16,
+  RANGE_SIZE = 20,
+  SLOT_SIZE = 8,
+  UNIT_BITS = 24, // above them, a pool entry says what kind of thing the name is
+  SHARD_BITS = 6,
+  SHARDS = 1 << SHARD_BITS,
+};
+
+// A name in one unit's list.
+typedef struct {
+  const char *text;
+  u32 size;
+  u32 hash;
+  u32 entry; // the kind, and the unit's number in its object
+  u32 name;  // in its shard's `names`
+} Mention;
+
+typedef struct {
+  CompileUnitVec units;
+  u32 first_unit;
+  Mention *mentions; // by shard
+  u32 shard_starts[SHARDS + 1];
+} ObjectIndex;
+
+typedef struct {
+  const char *text;
+  u32 size;
+  u32 hash; // for finding duplicates, and then GDB's
+  u32 count;
+  u32 list_offset; // in its shard's part of the pool
+  u32 text_offset;
+} Name;
+
+typedef struct {
+  Name *names;
+  u32 name_count;
+  u64 size;
+} Shard;
+
+typedef struct {
+  Link *link;
+  ObjectIndex *objects;
+  VEC(Mention) scratch[MAX_THREADS];
+  Shard shards[SHARDS];
+  u32 unit_count;
+  u64 range_count;
+  u64 slot_count;
+  u64 part_offsets[SHARDS + 2]; // the tables, then each shard
+} Index;
+
+static bool is_wanted(const Link *link) {
+  return link->options.gdb_index && link->options.kind != OUTPUT_RELOCATABLE;
+}
+
+static bool lists_names(const Section *section) {
+  return (section->marks & SECTION_DEBUG) && (equal_strings(section->name, ".debug_gnu_pubnames") ||
+                                              equal_strings(section->name, ".debug_gnu_pubtypes"));
+}
+
+static void claim_lists(UNUSED Link *link, File *file) {
+  VEC_FOR_EACH (section, file->sections) {
+    if (lists_names(*section)) {
+      (*section)->live = false;
+      (*section)->marks |= SECTION_DISCARDED;
+    }
+  }
+}
+
+void claim_gdb_index_inputs(Link *link) {
+  if (is_wanted(link))
+    for_each_object(link, claim_lists);
+}
+
+// ---- Reading the lists ----
+
+// The number of the unit that the field at `offset` refers to; units.count if there is none.
+static u32 listed_unit(const Link *link, const ObjectIndex *object, const Section *list,
+                       u64 offset) {
+  u32 index = first_reloc_from(list, offset);
+  const ElfReloc *reloc = index < list->reloc_count ? &list->relocs[index] : NULL;
+  if (!reloc || reloc->offset != offset || reloc->symbol >= list->file->elf.symbol_count)
+    return object->units.count;
+  u64 start = 0;
+  const Section *info = reloc_symbol_section(link, list->file, reloc, &start);
+  start += (u64)reloc->addend;
+  u32 low = 0;
+  for (u32 high = info ? object->units.count : 0; low < high;) {
+    u32 middle = low + (high - low) / 2;
+    const CompileUnit *unit = &object->units.items[middle];
+    if (unit->section == info && unit->offset == start)
+      return middle;
+    if (unit->section == info ? unit->offset < start : unit->section->index < info->index)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return object->units.count;
+}
+
+static void read_list(Index *index, const ObjectIndex *object, const Section *list) {
+  Reader whole = {list->data, list->data + list->input_size, false};
+  while (whole.at < whole.end) {
+    u64 length = read_fixed(&whole, 4);
+    u32 offset_size = length == UINT32_MAX ? 8 : 4;
+    if (length == UINT32_MAX)
+      length = read_fixed(&whole, 8);
+    Reader set = whole;
+    read_skip(&whole, length);
+    if (whole.failed)
+      elf_damaged(&list->file->elf, "a list in %s runs past the section's end", list->name);
+    set.end = whole.at;
+    read_skip(&set, 2);
+    u32 unit = listed_unit(index->link, object, list, (u64)(set.at - list->data));
+    read_skip(&set, 2ULL * offset_size);
+    while (unit < object->units.count && read_fixed(&set, offset_size)) {
+      u32 kind = (u32)read_fixed(&set, 1);
+      const char *text = read_string(&set);
+      if (set.failed)
+        elf_damaged(&list->file->elf, "a name in %s runs past its list's end", list->name);
+      u32 size = (u32)((const char *)set.at - text - 1);
+      VEC_PUSH(index->scratch[thread_index()], (Mention){text, size, (u32)XXH3_64bits(text, size),
+                                                         .entry = kind << UNIT_BITS | unit});
+    }
+  }
+}
+
+static u32 shard_of(const Mention *mention) {
+  return mention->hash >> (32 - SHARD_BITS);
+}
+
+static void read_object(void *context, u32 rank) {
+  Index *index = context;
+  const File *file = index->link->objects.items[rank];
+  ObjectIndex *object = &index->objects[rank];
+  object->units = read_compile_units(index->link, file);
+  if (!object->units.count)
+    return;
+  index->scratch[thread_index()].count = 0;
+  VEC_FOR_EACH (section, file->sections)
+    if (lists_names(*section) && (*section)->data)
+      read_list(index, object, *section);
+
+  u32 next[SHARDS] = {0};
+  VEC_FOR_EACH (mention, index->scratch[thread_index()])
+    next[shard_of(mention)]++;
+  for (u32 shard = 0; shard < SHARDS; shard++) {
+    object->shard_starts[shard + 1] = object->shard_starts[shard] + next[shard];
+    next[shard] = object->shard_starts[shard];
+  }
+  object->mentions = NEW_ARRAY(Mention, object->shard_starts[SHARDS]);
+  VEC_FOR_EACH (mention, index->scratch[thread_index()])
+    object->mentions[next[shard_of(mention)]++] = *mention;
+}
+
+// ---- Shards ----
+
+static u32 gdb_hash(const char *text, u32 size) {
+  u32 hash = 0;
+  for (u32 i = 0; i < size; i++) {
+    u32 letter = (u8)text[i];
+    hash = hash * 67 + (letter - 'A' < 26 ? letter + 'a' - 'A' : letter) - 113;
+  }
+  return hash;
+}
+
+// `slots` hold 1 + a name's number.
+static void count_mention(Shard *shard, u32 *slots, u32 mask, Mention *mention) {
+  u32 at = mention->hash & mask;
+  for (; slots[at]; at = (at + 1) & mask) {
+    const Name *name = &shard->names[slots[at] - 1];
+    if (name->hash == mention->hash && name->size == mention->size &&
+        !memcmp(name->text, mention->text, name->size))
+      break;
+  }
+  if (!slots[at]) {
+    shard->names[shard->name_count] = (Name){mention->text, mention->size, .hash = mention->hash};
+    slots[at] = ++shard->name_count;
+  }
+  mention->name = slots[at] - 1;
+  shard->names[mention->name].count++;
+}
+
+static void size_shard(void *context, u32 number) {
+  Index *index = context;
+  Shard *shard = &index->shards[number];
+  ObjectIndex *end = index->objects + index->link->objects.count;
+  u64 total = 0;
+  for (const ObjectIndex *object = index->objects; object < end; object++)
+    total += object->shard_starts[number + 1] - object->shard_starts[number];
+  u32 capacity = 1U << MIN(log2_ceil(total + total / 4 + 1), 31);
+  u32 *slots = NEW_ARRAY(u32, capacity);
+  shard->names = NEW_ARRAY(Name, total);
+  for (ObjectIndex *object = index->objects; object < end; object++)
+    for (u32 i = object->shard_starts[number]; i < object->shard_starts[number + 1]; i++)
+      count_mention(shard, slots, capacity - 1, &object->mentions[i]);
+
+  u64 list_offset = 0;
+  shard->size = 4 * (total + shard->name_count);
+  for (Name *name = shard->names; name < shard->names + shard->name_count; name++) {
+    name->hash = gdb_hash(name->text, name->size);
+    name->list_offset = (u32)list_offset;
+    name->text_offset = (u32)shard->size;
+    list_offset += 4 * (1ULL + name->count);
+    shard->size += name->size + 1ULL;
+  }
+  shard->size = align_up(shard->size, 4);
+}
+
+static void write_shard(const Index *index, u32 number, u8 *out) {
+  const Shard *shard = &index->shards[number];
+  for (const Name *name = shard->names; name < shard->names + shard->name_count; name++)
+    memcpy(out + name->text_offset, name->text, name->size);
+  for (u32 rank = 0; rank < index->link->objects.count; rank++) {
+    const ObjectIndex *object = &index->objects[rank];
+    for (u32 i = object->shard_starts[number]; i < object->shard_starts[number + 1]; i++) {
+      u8 *list = out + shard->names[object->mentions[i].name].list_offset;
+      u32 count = get32(list) + 1;
+      put32(list, count);
+      put32(list + 4 * (size_t)count, object->mentions[i].entry + object->first_unit);
+    }
+  }
+}
+
+// ---- The tables ----
+
+static void write_name_table(const Index *index, u8 *slots) {
+  u64 mask = index->slot_count - 1;
+  for (u32 number = 0; number < SHARDS; number++) {
+    const Shard *shard = &index->shards[number];
+    u64 base = index->part_offsets[1 + number] - index->part_offsets[1];
+    for (const Name *name = shard->names; name < shard->names + shard->name_count; name++) {
+      u64 at = name->hash & mask;
+      while (get32(slots + at * SLOT_SIZE))
+        at = (at + (((name->hash * 17ULL) & mask) | 1)) & mask;
+      put32(slots + at * SLOT_SIZE, base + name->text_offset);
+      put32(slots + at * SLOT_SIZE + 4, base + name->list_offset);
+    }
+  }
+}
+
+static void write_tables(const Index *index, u8 *out) {
+  u64 ranges_offset = HEADER_SIZE + (u64)index->unit_count * UNIT_SIZE;
+  u64 slots_offset = ranges_offset + index->range_count * RANGE_SIZE;
+  // The list of type units is empty.
+  const u64 header[] = {INDEX_VERSION, HEADER_SIZE,  ranges_offset,
+                        ranges_offset, slots_offset, index->part_offsets[1]};
+  for (size_t i = 0; i < LENGTH(header); i++)
+    put32(out + 4 * i, header[i]);
+  u8 *range_out = out + ranges_offset;
+  u32 number = 0;
+  for (u32 rank = 0; rank < index->link->objects.count; rank++) {
+    VEC_FOR_EACH (unit, index->objects[rank].units) {
+      u8 *unit_out = out + HEADER_SIZE + (size_t)number * UNIT_SIZE;
+      put64(unit_out, unit->section->address - unit->section->output->address + unit->offset);
+      put64(unit_out + 8, unit->size);
+      VEC_FOR_EACH (range, unit->ranges) {
+        put64(range_out, range->begin);
+        put64(range_out + 8, range->end);
+        put32(range_out + 16, number);
+        range_out += RANGE_SIZE;
+      }
+      number++;
+    }
+  }
+  write_name_table(index, out + slots_offset);
+}
+
+static void write_part(UNUSED const Link *link, const Section *section, u32 part, u8 *out) {
+  if (part)
+    write_shard(section->synthetic->context, part - 1, out);
+  else
+    write_tables(section->synthetic->context, out);
+}
+
+void add_gdb_index(Link *link) {
+  if (!is_wanted(link))
+    return;
+  Index *index = NEW(Index);
+  index->link = link;
+  index->objects = NEW_ARRAY(ObjectIndex, link->objects.count);
+  parallel_for(link->objects.count, read_object, index);
+  for (u32 rank = 0; rank < link->objects.count; rank++) {
+    index->objects[rank].first_unit = index->unit_count;
+    index->unit_count += index->objects[rank].units.count;
+    VEC_FOR_EACH (unit, index->objects[rank].units)
+      index->range_count += unit->ranges.count;
+  }
+  if (!index->unit_count)
+    return;
+
+  parallel_for(SHARDS, size_shard, index);
+  u64 name_count = 0;
+  for (u32 i = 0; i < SHARDS; i++)
+    name_count += index->shards[i].name_count;
+  // GDB passes over an index without slots; one with empty slots would hide every name from it.
+  index->slot_count = name_count ? 1ULL << log2_ceil(name_count + name_count / 3 + 1) : 0;
+  u64 *offsets = index->part_offsets;
+  offsets[1] = HEADER_SIZE + (u64)index->unit_count * UNIT_SIZE + index->range_count * RANGE_SIZE +
+               index->slot_count * SLOT_SIZE;
+  for (u32 i = 0; i < SHARDS; i++)
+    offsets[i + 2] = offsets[i + 1] + index->shards[i].size;
+  if (offsets[SHARDS + 1] > UINT32_MAX || index->unit_count >> UNIT_BITS)
+    fatal("--gdb-index: the index would exceed its format's limit of 4 GiB or 2^24 units");
+
+  Section *section =
+      new_synthetic(link, ".gdb_index", SHT_PROGBITS, 0, 4,
+                    (Synthetic){write_part, index, SHARDS + 1, .part_offsets = offsets});
+  section->size = offsets[SHARDS + 1];
+  add_trailing_output(link, section, NULL);
+}

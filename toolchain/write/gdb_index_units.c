@@ -1,0 +1,378 @@
+// Finding the compilation units of an object and the addresses of their code, in DWARF 2 to 5.
+//
+// Only the first entry of each unit and its range list are read, from the input. The few fields
+// that matter are relocated one at a time, so nothing has to be written first.
+#include "model/target.h"
+#include "write/gdb_index.h"
+
+enum { UNIT_COMPILE = 1, UNIT_TYPE = 2, UNIT_SKELETON = 4, UNIT_SPLIT = 5, UNIT_SPLIT_TYPE = 6 };
+
+enum {
+  AT_LOW_PC = 0x11,
+  AT_HIGH_PC = 0x12,
+  AT_RANGES = 0x55,
+  AT_ADDR_BASE = 0x73,
+  AT_RNGLISTS_BASE = 0x74,
+  AT_GNU_ADDR_BASE = 0x2133,
+};
+
+// Those that need more than their size.
+enum {
+  FORM_ADDR = 0x01,
+  FORM_REF_ADDR = 0x10,
+  FORM_INDIRECT = 0x16,
+  FORM_ADDRX = 0x1b,
+  FORM_IMPLICIT_CONST = 0x21,
+  FORM_RNGLISTX = 0x23,
+  FORM_ADDRX1 = 0x29,
+  FORM_ADDRX4 = 0x2c,
+  FORM_GNU_ADDR_INDEX = 0x1f01,
+  FORM_GNU_STR_INDEX = 0x1f02,
+  FORM_GNU_REF_ALT = 0x1f20,
+  FORM_GNU_STRP_ALT = 0x1f21,
+};
+
+// How each form is stored, by its number: a digit is that many bytes, and X sixteen; A an address,
+// O an offset, U a LEB128, S a string; b, h, w and v a block after a length of 1, 2, 4 or LEB128.
+static const char form_shapes[] = "?A?hw248Svb11UOUO1248U?Ov0UU4OXO80UU812341234";
+
+enum {
+  RANGE_END,
+  RANGE_BASE_INDEX,
+  RANGE_INDEXES,
+  RANGE_INDEX_LENGTH,
+  RANGE_OFFSETS,
+  RANGE_BASE,
+  RANGE_ADDRESSES,
+  RANGE_ADDRESS_LENGTH,
+};
+
+// The value of a field that refers to something which is not in the output.
+#define DROPPED (~0ULL)
+
+typedef struct {
+  const Link *link;
+  const Section *abbreviations, *addresses, *ranges, *range_lists;
+  u32 version;
+  u32 address_size;
+  u32 offset_size;
+  u64 address_base;
+  CompileUnit unit;
+} Parser;
+
+typedef struct {
+  const Section *section;
+  Reader reader;
+} Cursor;
+
+typedef struct {
+  u64 form; // 0 if the unit lacks the attribute
+  u64 value;
+} Attribute;
+
+typedef struct {
+  Attribute low, high, ranges, list_base;
+} CodeAttributes;
+
+u32 first_reloc_from(const Section *section, u64 offset) {
+  u32 low = 0;
+  for (u32 high = section->reloc_count; low < high;) {
+    u32 middle = low + (high - low) / 2;
+    if (section->relocs[middle].offset < offset)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+static Cursor cursor_at(const Section *section, u64 offset) {
+  if (!section || offset > section->input_size)
+    return (Cursor){.reader.failed = true};
+  return (Cursor){section, {section->data + offset, section->data + section->input_size, false}};
+}
+
+// For an offset in the output section.
+static Cursor follow(const Section *section, u64 offset) {
+  return cursor_at(section, section ? offset - (section->address - section->output->address) : 0);
+}
+
+static u64 read_value(Reader *reader, u32 size) {
+  return size ? read_fixed(reader, size) : read_uleb(reader);
+}
+
+// A field of `size` bytes, or a LEB128 for 0, as the output will have it.
+static u64 read_relocated(const Parser *parser, Cursor *cursor, u32 size) {
+  const u8 *start = cursor->reader.at;
+  u64 value = read_value(&cursor->reader, size);
+  u8 field[16] = {0};
+  if (cursor->reader.failed || cursor->reader.at - start >= (ptrdiff_t)sizeof field)
+    return value;
+  const Section *section = cursor->section;
+  Window window = {.begin = (u64)(start - section->data), .out = field};
+  window.end = window.begin + (u64)(cursor->reader.at - start);
+  window.first = window.last = first_reloc_from(section, window.begin);
+  for (; window.last < section->reloc_count && section->relocs[window.last].offset == window.begin;
+       window.last++) {
+    u32 symbol = section->relocs[window.last].symbol;
+    if (symbol < section->file->elf.symbol_count &&
+        (section->file->traits[symbol] & TRAIT_DISCARDED))
+      return DROPPED;
+  }
+  if (window.first == window.last)
+    return value;
+  memcpy(field, start, window.end - window.begin);
+  parser->link->target->table->apply(parser->link, section, &window);
+  return read_value(&(Reader){field, field + sizeof field, false}, size);
+}
+
+// ---- The unit's own entry ----
+
+static char shape_of(const Parser *parser, u64 form) {
+  if (form == FORM_REF_ADDR && parser->version == 2)
+    return 'A';
+  if (form == FORM_GNU_ADDR_INDEX || form == FORM_GNU_STR_INDEX)
+    return 'U';
+  if (form == FORM_GNU_REF_ALT || form == FORM_GNU_STRP_ALT)
+    return 'O';
+  return form < sizeof form_shapes - 1 ? form_shapes[form] : '?';
+}
+
+static u64 read_form(const Parser *parser, Cursor *cursor, u64 form) {
+  Reader *reader = &cursor->reader;
+  char shape = shape_of(parser, form);
+  switch (shape) {
+  case 'A':
+    return read_relocated(parser, cursor, parser->address_size);
+  case 'O':
+    return read_relocated(parser, cursor, parser->offset_size);
+  case 'U':
+    return read_relocated(parser, cursor, 0);
+  case 'S':
+    read_string(reader);
+    return 0;
+  case 'X':
+    read_skip(reader, 16);
+    return 0;
+  case 'b':
+  case 'h':
+  case 'w':
+  case 'v':
+    read_skip(reader, read_value(reader, shape == 'b'   ? 1
+                                         : shape == 'h' ? 2
+                                         : shape == 'w' ? 4
+                                                        : 0));
+    return 0;
+  case '?':
+    reader->failed = true;
+    return 0;
+  default:
+    return shape == '0' ? 0 : read_relocated(parser, cursor, (u32)(shape - '0'));
+  }
+}
+
+// False at the end of an abbreviation.
+static bool read_specification(Reader *reader, u64 *name, Attribute *attribute) {
+  *name = read_uleb(reader);
+  attribute->form = read_uleb(reader);
+  attribute->value = attribute->form == FORM_IMPLICIT_CONST ? (u64)read_sleb(reader) : 0;
+  return *name || attribute->form;
+}
+
+// Leaves the reader at the abbreviation's attributes.
+static void find_abbreviation(Reader *reader, u64 wanted) {
+  for (;;) {
+    u64 code = read_uleb(reader), name;
+    reader->failed |= !code;
+    read_uleb(reader);
+    read_skip(reader, 1);
+    if (code == wanted || reader->failed)
+      return;
+    for (Attribute attribute; read_specification(reader, &name, &attribute);) {
+    }
+  }
+}
+
+static CodeAttributes read_root_entry(Parser *parser, Cursor *cursor, u64 abbreviations) {
+  CodeAttributes found = {0};
+  u64 code = read_uleb(&cursor->reader), name;
+  if (!code)
+    return found;
+  Reader specifications = follow(parser->abbreviations, abbreviations).reader;
+  find_abbreviation(&specifications, code);
+  for (Attribute attribute; read_specification(&specifications, &name, &attribute);) {
+    while (attribute.form == FORM_INDIRECT)
+      attribute.form = read_uleb(&cursor->reader);
+    if (attribute.form != FORM_IMPLICIT_CONST)
+      attribute.value = read_form(parser, cursor, attribute.form);
+    if (name == AT_LOW_PC)
+      found.low = attribute;
+    else if (name == AT_HIGH_PC)
+      found.high = attribute;
+    else if (name == AT_RANGES)
+      found.ranges = attribute;
+    else if (name == AT_RNGLISTS_BASE)
+      found.list_base = attribute;
+    else if (name == AT_ADDR_BASE || name == AT_GNU_ADDR_BASE)
+      parser->address_base = attribute.value;
+  }
+  cursor->reader.failed |= specifications.failed;
+  return found;
+}
+
+// ---- Addresses ----
+
+static u64 indexed_address(const Parser *parser, u64 index) {
+  Cursor cursor = follow(parser->addresses, parser->address_base + index * parser->address_size);
+  u64 address = read_relocated(parser, &cursor, parser->address_size);
+  return cursor.reader.failed ? DROPPED : address;
+}
+
+static bool is_index_form(u64 form) {
+  return form == FORM_ADDRX || form == FORM_GNU_ADDR_INDEX ||
+         (form >= FORM_ADDRX1 && form <= FORM_ADDRX4);
+}
+
+static u64 address_of(const Parser *parser, Attribute attribute) {
+  return is_index_form(attribute.form) ? indexed_address(parser, attribute.value) : attribute.value;
+}
+
+static u64 plus(u64 base, u64 offset) {
+  return base == DROPPED || offset == DROPPED ? DROPPED : base + offset;
+}
+
+static void add_range(Parser *parser, u64 begin, u64 end) {
+  if (begin >= end || end == DROPPED)
+    return;
+  CompileUnit *unit = &parser->unit;
+  if (unit->ranges.count && unit->ranges.items[unit->ranges.count - 1].end == begin)
+    unit->ranges.items[unit->ranges.count - 1].end = end;
+  else
+    VEC_PUSH(unit->ranges, (AddressRange){begin, end});
+}
+
+// Before DWARF 5: pairs of offsets from a base, which a first word of all ones changes.
+static void read_range_pairs(Parser *parser, Cursor cursor, u64 base) {
+  u32 size = parser->address_size;
+  while (!cursor.reader.failed) {
+    Reader ahead = cursor.reader;
+    bool sets_base = read_fixed(&ahead, size) == bits(~0ULL, 8 * size - 1, 0);
+    u64 begin = read_relocated(parser, &cursor, size);
+    u64 end = read_relocated(parser, &cursor, size);
+    if (sets_base)
+      base = end;
+    else if (!begin && !end)
+      return;
+    else
+      add_range(parser, plus(base, begin), plus(base, end));
+  }
+}
+
+static void read_range_list(Parser *parser, Cursor cursor, u64 base) {
+  for (;;) {
+    u64 kind = read_fixed(&cursor.reader, 1);
+    if (kind == RANGE_END || kind > RANGE_ADDRESS_LENGTH)
+      return;
+    u64 first = read_relocated(parser, &cursor, kind >= RANGE_BASE ? parser->address_size : 0);
+    if (kind < RANGE_OFFSETS)
+      first = indexed_address(parser, first);
+    if (kind == RANGE_BASE || kind == RANGE_BASE_INDEX) {
+      base = first;
+      continue;
+    }
+    u64 second =
+        read_relocated(parser, &cursor, kind == RANGE_ADDRESSES ? parser->address_size : 0);
+    if (kind == RANGE_OFFSETS)
+      add_range(parser, plus(base, first), plus(base, second));
+    else if (kind == RANGE_INDEXES)
+      add_range(parser, first, indexed_address(parser, second));
+    else
+      add_range(parser, first, kind == RANGE_ADDRESSES ? second : plus(first, second));
+  }
+}
+
+static void read_ranges(Parser *parser, const CodeAttributes *code) {
+  u64 low = address_of(parser, code->low);
+  u64 list = code->ranges.value;
+  if (code->ranges.form == FORM_RNGLISTX) {
+    Cursor entry = follow(parser->range_lists, code->list_base.value + list * parser->offset_size);
+    list = code->list_base.value + read_relocated(parser, &entry, parser->offset_size);
+  }
+  if (code->ranges.form && parser->version >= 5)
+    read_range_list(parser, follow(parser->range_lists, list), low);
+  else if (code->ranges.form)
+    read_range_pairs(parser, follow(parser->ranges, list), low);
+  else if (code->high.form == FORM_ADDR || is_index_form(code->high.form))
+    add_range(parser, low, address_of(parser, code->high));
+  else if (code->high.form)
+    add_range(parser, low, plus(low, code->high.value));
+}
+
+// ---- Units ----
+
+// Reads the unit at parser->unit.offset. False for a type unit.
+static bool read_unit(Parser *parser) {
+  CompileUnit *unit = &parser->unit;
+  Cursor cursor = cursor_at(unit->section, unit->offset);
+  Reader *reader = &cursor.reader;
+  const u8 *start = reader->at;
+  u64 length = read_fixed(reader, 4);
+  parser->offset_size = length == UINT32_MAX ? 8 : 4;
+  if (length == UINT32_MAX)
+    length = read_fixed(reader, 8);
+  reader->failed |= length > (u64)(reader->end - reader->at);
+  if (!reader->failed)
+    reader->end = reader->at + length;
+  unit->size = (u64)(reader->end - start);
+
+  parser->version = (u32)read_fixed(reader, 2);
+  u64 type = parser->version >= 5 ? read_fixed(reader, 1) : UNIT_COMPILE;
+  if (parser->version >= 5)
+    parser->address_size = (u32)read_fixed(reader, 1);
+  u64 abbreviations = read_relocated(parser, &cursor, parser->offset_size);
+  if (parser->version < 5)
+    parser->address_size = (u32)read_fixed(reader, 1);
+  if (type == UNIT_TYPE || type == UNIT_SPLIT_TYPE)
+    return false;
+  if (type == UNIT_SKELETON || type == UNIT_SPLIT)
+    read_skip(reader, 8);
+
+  reader->failed |= parser->version < 2 || parser->version > 5 ||
+                    (parser->address_size != 4 && parser->address_size != 8);
+  parser->address_base = 0;
+  CodeAttributes code = read_root_entry(parser, &cursor, abbreviations);
+  if (reader->failed)
+    elf_damaged(&unit->section->file->elf, "--gdb-index cannot read the unit at .debug_info+0x%llx",
+                unit->offset);
+  read_ranges(parser, &code);
+  return true;
+}
+
+CompileUnitVec read_compile_units(const Link *link, const File *file) {
+  Parser parser = {.link = link};
+  SectionVec infos = {0};
+  VEC_FOR_EACH (each, file->sections) {
+    Section *section = *each;
+    if (!(section->marks & SECTION_DEBUG) || !section->live || !section->output || !section->data)
+      continue;
+    if (equal_strings(section->name, ".debug_info"))
+      VEC_PUSH(infos, section);
+    else if (equal_strings(section->name, ".debug_abbrev"))
+      parser.abbreviations = section;
+    else if (equal_strings(section->name, ".debug_addr"))
+      parser.addresses = section;
+    else if (equal_strings(section->name, ".debug_ranges"))
+      parser.ranges = section;
+    else if (equal_strings(section->name, ".debug_rnglists"))
+      parser.range_lists = section;
+  }
+  CompileUnitVec units = {0};
+  VEC_FOR_EACH (section, infos) {
+    for (u64 offset = 0; offset < (*section)->input_size; offset += parser.unit.size) {
+      parser.unit = (CompileUnit){.section = *section, .offset = offset};
+      if (read_unit(&parser))
+        VEC_PUSH(units, parser.unit);
+    }
+  }
+  return units;
+}
