@@ -3,7 +3,8 @@
 
 #include "base/base.h"
 
-// The text fields are pieces of script; NULL is nothing.
+// The text fields are pieces of script; NULL is nothing. In them "@NAME;" sets a symbol to the
+// location counter, but in a shared library only provides it.
 typedef struct {
   u64 image_base; // of an executable that is not position-independent
   bool separate_code;

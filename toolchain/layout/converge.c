@@ -1,0 +1,222 @@
+// The one loop in which addresses, relaxation, veneers and synthetic sections settle together.
+#include "layout/plan.h"
+#include "synth/synth.h"
+
+#include <stdlib.h>
+
+enum { MAX_ROUNDS = 200 };
+
+// Synthetic sections that stayed empty have no say in what their output section is.
+static void describe_plans_again(Layout *layout) {
+  const SectionVec *synthetic = &layout->link->internal->sections;
+  VEC_FOR_EACH (section, *synthetic) {
+    if ((*section)->output && (*section)->output->plan) {
+      Plan *plan = (*section)->output->plan;
+      if (plan->output.members.count)
+        plan->makeup = plan->lasting_makeup;
+    }
+  }
+  VEC_FOR_EACH (section, *synthetic) {
+    if ((*section)->output && (*section)->output->plan && !is_absent(*section))
+      add_to_makeup(&(*section)->output->plan->makeup, *section);
+  }
+  VEC_FOR_EACH (item, layout->plans) {
+    Plan *plan = *item;
+    if (!plan->has_synthetic || !plan->output.members.count)
+      continue;
+    plan->first_member = NULL;
+    VEC_FOR_EACH (member, plan->output.members) {
+      if ((*member)->index || (*member)->synthetic || ((*member)->marks & SECTION_COMMON)) {
+        plan->first_member = *member;
+        break;
+      }
+    }
+    describe_output(layout, plan);
+  }
+}
+
+// The first thread-local section is aligned for all of them.
+static void align_tls(Layout *layout) {
+  Plan *first = NULL;
+  VEC_FOR_EACH (item, layout->plans) {
+    Plan *plan = *item;
+    if (!(plan->kind & KIND_TLS) || !plan->has_bytes)
+      continue;
+    first = first ? first : plan;
+    first->least_alignment = MAX(first->least_alignment, 1ULL << plan->member_alignment_log2);
+  }
+}
+
+static void locate_tls(const Layout *layout) {
+  Link *link = layout->link;
+  const Target *target = link->target;
+  u64 start = 0;
+  u64 end = 0;
+  u64 alignment = 0;
+  VEC_FOR_EACH (plan, layout->plans) {
+    const OutputSection *output = &(*plan)->output;
+    if (!(*plan)->is_kept || !((*plan)->kind & KIND_TLS))
+      continue;
+    start = alignment ? start : output->address;
+    end = MAX(end, output->address + output->size);
+    alignment = MAX(alignment, output->alignment);
+  }
+  if (!alignment)
+    return;
+  link->tls.address = start;
+  link->tls.module_base = start + target->tls_module_bias;
+  link->tls.thread_pointer = target->tls_below_pointer
+                                 ? start + align_up(end - start, alignment)
+                                 : start - align_up(target->tls_header_size, alignment);
+}
+
+static void list_outputs(const Layout *layout) {
+  Link *link = layout->link;
+  link->outputs.count = 0;
+  VEC_FOR_EACH (item, layout->plans) {
+    Plan *plan = *item;
+    if (!plan->is_kept)
+      continue;
+    // Moving the location counter allocates a section.
+    if (plan->kind & KIND_ALLOCATED) {
+      plan->output.flags |= SHF_ALLOC;
+      if (!(plan->kind & KIND_CONTENTS) && plan->output.type == SHT_PROGBITS &&
+          !plan->description->elf_type)
+        plan->output.type = SHT_NOBITS;
+    }
+    VEC_PUSH(link->outputs, &plan->output);
+  }
+}
+
+static void lay_out(Layout *layout) {
+  measure_blocks(layout);
+  describe_plans_again(layout);
+  if (!is_relocatable(layout->link))
+    align_tls(layout);
+  settle_addresses(layout);
+  address_members(layout);
+  publish_symbols(layout);
+  locate_tls(layout);
+  list_outputs(layout);
+}
+
+// Of the two kept sections around an empty one, that in whose segment it would have been.
+static Plan *nearby_plan(const Plan *plan, Plan *before, Plan *after) {
+  if (!before || !after)
+    return before ? before : after;
+  u32 differences = before->kind ^ after->kind;
+  u32 unlike_after = plan->kind ^ after->kind;
+  bool is_before = plan->output.address < after->output.address;
+  if (differences & (KIND_ALLOCATED | KIND_TLS | KIND_LOADED))
+    is_before =
+        (unlike_after & (KIND_ALLOCATED | KIND_TLS)) || (before->kind & ~after->kind & KIND_LOADED);
+  else if (differences & KIND_WRITABLE)
+    is_before = unlike_after & KIND_WRITABLE;
+  else if (differences & KIND_CODE)
+    is_before = unlike_after & KIND_CODE;
+  return is_before ? before : after;
+}
+
+// Symbols in an output section that was left out keep their addresses, but need another section.
+static void rehome_symbols(const Layout *layout) {
+  Plan *before = NULL;
+  u32 next = 0;
+  for (u32 i = 0; i < layout->plans.count; i++) {
+    Plan *plan = layout->plans.items[i];
+    if (plan->is_kept)
+      before = plan;
+    if (plan->is_kept || !plan->exists)
+      continue;
+    while (next < layout->plans.count && (next < i || !layout->plans.items[next]->is_kept))
+      next++;
+    Plan *home =
+        nearby_plan(plan, before, next < layout->plans.count ? layout->plans.items[next] : NULL);
+    if (!home)
+      continue;
+    plan->output.anchor.output = &home->output;
+    VEC_FOR_EACH (member, plan->output.members) {
+      (*member)->output = &home->output;
+    }
+  }
+}
+
+static void find_entry(const Layout *layout) {
+  Link *link = layout->link;
+  const Symbol *entry = link->entry;
+  if (!entry)
+    return;
+  if (symbol_is_defined(entry) && (!entry->section || entry->section->output)) {
+    link->entry_address = symbol_definition_address(entry);
+    return;
+  }
+  char *end = NULL;
+  u64 number = strtoull(entry->name, &end, 0);
+  if (end != entry->name && !*end) {
+    link->entry_address = number;
+    return;
+  }
+
+  bool is_program = link->options.kind == OUTPUT_EXECUTABLE || link->options.kind == OUTPUT_PIE;
+  const Plan *text = find_plan(layout, ".text");
+  if (is_program && text && text->is_kept) {
+    link->entry_address = text->output.address;
+    report_warning("cannot find entry symbol %s; defaulting to %0*llx", entry->name,
+                   2 * link->word_size, link->entry_address);
+  } else if (is_program || link->options.entry) {
+    report_warning("cannot find entry symbol %s; not setting start address", entry->name);
+  }
+}
+
+// Takes one step after a layout, and returns what changed, or NULL.
+static const char *adjust_sections(Layout *layout, u32 *round) {
+  Link *link = layout->link;
+  if (sort_linked_members(layout)) {
+    create_blocks(layout);
+    return "the order of SHF_LINK_ORDER sections";
+  }
+  if (is_relocatable(link))
+    return NULL;
+  const char *changed = NULL;
+  if (link->target->shrinks && shrink_sections(link, *round))
+    changed = "relaxed code";
+  if (link->target->veneers && place_veneers(link, *round))
+    changed = "veneers";
+  if (resize_synthetic_sections(link))
+    changed = "the size of a table";
+  ++*round;
+  return changed;
+}
+
+void assign_addresses(Link *link) {
+  Layout *layout = link->layout;
+  layout->is_placed = true;
+  VEC_FOR_EACH (plan, layout->plans) {
+    const Expr *subalignment = (*plan)->description->subalignment;
+    if (subalignment)
+      (*plan)->subalignment_log2 =
+          (u8)MIN(log2_ceil(evaluate_outside(layout, subalignment, 0)), 63);
+  }
+  VEC_FOR_EACH (section, link->internal->sections) {
+    if ((*section)->output && (*section)->output->plan)
+      (*section)->output->plan->has_synthetic = true;
+  }
+  create_blocks(layout);
+
+  u32 round = 0;
+  for (u32 tries = 0;; tries++) {
+    lay_out(layout);
+    const char *changed = adjust_sections(layout, &round);
+    if (!changed)
+      break;
+    if (tries == MAX_ROUNDS)
+      fatal("the layout does not settle: %s keeps changing", changed);
+  }
+
+  report_synthetic_orphans(layout);
+  check_layout(layout);
+  if (link->options.print_memory_usage)
+    print_memory_usage(layout);
+  choose_symbol_sections(layout);
+  rehome_symbols(layout);
+  find_entry(layout);
+}

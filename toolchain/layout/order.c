@@ -1,0 +1,300 @@
+// The order of sections within one rule: SORT, --sort-section, --sort-common,
+// --symbol-ordering-file and SHF_LINK_ORDER.
+#include "layout/plan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+typedef struct {
+  SortKind kind;
+  bool reverse;
+} Ordering;
+
+typedef struct {
+  const InputDescription *description;
+  Ordering ordering;
+} Comparison;
+
+static int compare_numbers(u64 a, u64 b) {
+  return (a > b) - (a < b);
+}
+
+// -1 for a name without one. The numbers of .ctors and .dtors count down.
+static i64 init_priority(const char *name) {
+  const char *dot = strrchr(name, '.');
+  if (!dot || dot[1] < '0' || dot[1] > '9')
+    return -1;
+  char *end = NULL;
+  u64 priority = strtoull(dot + 1, &end, 10);
+  if (dot == name + 6 && (starts_with(name, ".ctors") || starts_with(name, ".dtors")))
+    priority = 65535 - priority;
+  return *end || priority > INT32_MAX ? -1 : (i64)priority;
+}
+
+static int compare_by(SortKind kind, const Section *a, const Section *b) {
+  int by_alignment = b->alignment_log2 - a->alignment_log2;
+  if (kind == SORT_ALIGNMENT || (kind == SORT_ALIGNMENT_NAME && by_alignment))
+    return by_alignment;
+  if (kind == SORT_INIT_PRIORITY) {
+    i64 first = init_priority(a->name);
+    i64 second = init_priority(b->name);
+    if (first >= 0 && second >= 0 && first != second)
+      return first < second ? -1 : 1;
+  }
+  int by_name = strcmp(a->name, b->name);
+  return !by_name && kind == SORT_NAME_ALIGNMENT ? by_alignment : by_name;
+}
+
+static int compare_files(const File *a, const File *b) {
+  int order = strcmp(a->archive ? a->archive : a->path, b->archive ? b->archive : b->path);
+  return order ? order : strcmp(a->path, b->path);
+}
+
+static int compare_members(const void *left, const void *right, const void *context) {
+  const Comparison *comparison = context;
+  const Section *a = *(Section *const *)left;
+  const Section *b = *(Section *const *)right;
+  if (comparison->description->sort_files) {
+    int order = compare_files(a->file, b->file);
+    if (order)
+      return comparison->description->reverse_files ? -order : order;
+  }
+  if (comparison->ordering.kind == SORT_NONE)
+    return 0;
+  int order = compare_by(comparison->ordering.kind, a, b);
+  return comparison->ordering.reverse ? -order : order;
+}
+
+static Ordering pattern_ordering(const Link *link, const SectionPattern *pattern) {
+  SortSection option = link->options.sort_section;
+  SortKind kind = pattern->sort;
+  // These two are pieces of one function.
+  if (option &&
+      (equal_strings(pattern->name.text, ".init") || equal_strings(pattern->name.text, ".fini")))
+    option = SORT_SECTION_NONE;
+  if (option == SORT_SECTION_NAME && (kind == SORT_UNSPECIFIED || kind == SORT_ALIGNMENT))
+    kind = kind == SORT_ALIGNMENT ? SORT_ALIGNMENT_NAME : SORT_NAME;
+  if (option == SORT_SECTION_ALIGNMENT && (kind == SORT_UNSPECIFIED || kind == SORT_NAME))
+    kind = kind == SORT_NAME ? SORT_NAME_ALIGNMENT : SORT_ALIGNMENT;
+  return (Ordering){kind == SORT_UNSPECIFIED ? SORT_NONE : kind, pattern->reverse};
+}
+
+static Ordering member_ordering(const Link *link, const InputDescription *description,
+                                const Section *section) {
+  VEC_FOR_EACH (pattern, description->patterns) {
+    if (match_glob(&pattern->name, section->name))
+      return pattern_ordering(link, pattern);
+  }
+  return (Ordering){SORT_NONE, false};
+}
+
+typedef struct Node {
+  Section *section;
+  struct Node *children[2];
+} Node;
+
+// Patterns that sort differently define no order. GNU ld's result is that of adding each section
+// to a search tree by its own pattern's comparison, an unsorted one always at the end.
+static void sort_mixed(const Link *link, Rule *rule) {
+  Node *nodes = NEW_ARRAY(Node, rule->members.count);
+  Node *root = NULL;
+  Node **end = &root;
+  for (u32 i = 0; i < rule->members.count; i++) {
+    Section *section = rule->members.items[i];
+    Comparison comparison = {rule->description, member_ordering(link, rule->description, section)};
+    bool sorted = comparison.ordering.kind != SORT_NONE || rule->description->sort_files;
+    Node **place = sorted ? &root : end;
+    while (*place)
+      place = &(*place)->children[compare_members(&section, &(*place)->section, &comparison) >= 0];
+    nodes[i].section = section;
+    *place = &nodes[i];
+    if (place == end)
+      end = &nodes[i].children[1];
+  }
+
+  Node **stack = NEW_ARRAY(Node *, rule->members.count);
+  u32 depth = 0;
+  u32 count = 0;
+  for (Node *node = root; node || depth; node = node->children[1]) {
+    for (; node; node = node->children[0])
+      stack[depth++] = node;
+    node = stack[--depth];
+    rule->members.items[count++] = node->section;
+  }
+}
+
+// Returns whether the script asks for any order.
+static bool sort_as_described(const Link *link, Rule *rule) {
+  const InputDescription *description = rule->description;
+  Comparison comparison = {description, pattern_ordering(link, description->patterns.items)};
+  VEC_FOR_EACH (pattern, description->patterns) {
+    Ordering ordering = pattern_ordering(link, pattern);
+    if (ordering.kind != comparison.ordering.kind ||
+        ordering.reverse != comparison.ordering.reverse) {
+      sort_mixed(link, rule);
+      return true;
+    }
+  }
+  if (comparison.ordering.kind == SORT_NONE && !description->sort_files)
+    return false;
+  sort(rule->members.items, rule->members.count, sizeof(Section *), compare_members, &comparison);
+  return true;
+}
+
+// ---- --sort-common ----
+
+static int compare_commons(const void *left, const void *right, const void *context) {
+  const Link *link = context;
+  int order =
+      (*(Section *const *)left)->alignment_log2 - (*(Section *const *)right)->alignment_log2;
+  return link->options.sort_common == SORT_COMMON_ASCENDING ? order : -order;
+}
+
+// Each file's common symbols stay together.
+static void sort_commons(const Link *link, SectionVec *members) {
+  for (u32 first = 0, end = 0; first < members->count; first = MAX(end, first + 1)) {
+    for (end = first; end < members->count; end++)
+      if (!(members->items[end]->marks & SECTION_COMMON) ||
+          members->items[end]->file != members->items[first]->file)
+        break;
+    if (end - first > 1)
+      sort(members->items + first, end - first, sizeof(Section *), compare_commons, link);
+  }
+}
+
+// ---- --symbol-ordering-file ----
+
+typedef struct {
+  const char *name;
+  u32 rank;
+  u8 is_found;
+} OrderedName;
+
+typedef struct {
+  const Link *link;
+  Map names;
+  u32 **ranks; // per file and section index; 0 for none, and higher goes earlier
+} SymbolOrder;
+
+static void rank_sections(void *context, u32 index) {
+  SymbolOrder *order = context;
+  const File *file = order->link->objects.items[index];
+  u32 *ranks = NEW_ARRAY(u32, file->elf.section_count + 1);
+  order->ranks[index] = ranks;
+  for (u32 i = 1; i < file->elf.symbol_count; i++) {
+    u32 section = elf_symbol_section(&file->elf, i);
+    if (!section || (i >= file->elf.first_global &&
+                     !symbol_belongs_to(global_symbol(order->link, file, i), file, i)))
+      continue;
+    const char *name = elf_symbol_name(&file->elf, &file->elf.symbols[i]);
+    OrderedName *listed = map_get(&order->names, name, strlen(name));
+    if (listed) {
+      ATOMIC_OR(&listed->is_found, 1);
+      ranks[section] = MAX(ranks[section], listed->rank);
+    }
+  }
+}
+
+static SymbolOrder *read_symbol_order(const Link *link) {
+  const char *path = link->options.symbol_ordering_file;
+  const InputFile *file = open_input(path);
+  if (!file)
+    fatal("cannot open %s: %s", path, strerror(errno));
+  SymbolOrder *order = NEW(SymbolOrder);
+  order->link = link;
+  VEC(OrderedName *) listed = {0};
+  char *rest = NULL;
+  for (char *line = strtok_r(input_text(file, NULL), "\r\n", &rest); line;
+       line = strtok_r(NULL, "\r\n", &rest)) {
+    line += strspn(line, " \t");
+    size_t size = strcspn(line, " \t#");
+    line[size] = 0;
+    if (!size || map_get(&order->names, line, size))
+      continue;
+    OrderedName *name = NEW(OrderedName);
+    *name = (OrderedName){.name = line, .rank = ~listed.count};
+    *map_slot(&order->names, line, size) = name;
+    VEC_PUSH(listed, name);
+  }
+  order->ranks = NEW_ARRAY(u32 *, link->objects.count);
+  parallel_for(link->objects.count, rank_sections, order);
+  VEC_FOR_EACH (name, listed) {
+    if (!(*name)->is_found && !link->options.no_warn_symbol_ordering)
+      report_warning("%s: no section defines `%s'", path, display_name((*name)->name));
+  }
+  return order;
+}
+
+static void sort_by_symbols(const SymbolOrder *order, SectionVec *members) {
+  u64 *keys = NEW_ARRAY(u64, members->count);
+  for (u32 i = 0; i < members->count; i++) {
+    const Section *section = members->items[i];
+    keys[i] = (u64)~order->ranks[section->file->rank][section->index] << 32 | i;
+  }
+  sort_by_upper_half(keys, members->count);
+  Section **before = duplicate(members->items, members->count * sizeof(Section *));
+  for (u32 i = 0; i < members->count; i++)
+    members->items[i] = before[(u32)keys[i]];
+}
+
+typedef struct {
+  const Layout *layout;
+  const SymbolOrder *order;
+} Sorting;
+
+static void sort_rule(void *context, u32 index) {
+  const Sorting *sorting = context;
+  const Link *link = sorting->layout->link;
+  Rule *rule = sorting->layout->rules.items[index];
+  if (!rule || rule->members.count < 2)
+    return;
+  if (link->options.sort_common)
+    sort_commons(link, &rule->members);
+  if (!sort_as_described(link, rule) && sorting->order &&
+      rule->description->patterns.items[0].sort != SORT_NONE)
+    sort_by_symbols(sorting->order, &rule->members);
+}
+
+void sort_members(Layout *layout) {
+  const Link *link = layout->link;
+  Sorting sorting = {layout, link->options.symbol_ordering_file ? read_symbol_order(link) : NULL};
+  parallel_for(layout->rules.count, sort_rule, &sorting);
+}
+
+// ---- SHF_LINK_ORDER ----
+
+static const Section *followed_section(const Section *section) {
+  const Section *linked = section->flags & SHF_LINK_ORDER ? linked_section(section) : NULL;
+  return linked && linked->output ? linked : NULL;
+}
+
+// Sections that follow nothing come first.
+static int compare_linked(const void *left, const void *right, UNUSED const void *context) {
+  const Section *a = followed_section(*(Section *const *)left);
+  const Section *b = followed_section(*(Section *const *)right);
+  if (!a || !b)
+    return (a != NULL) - (b != NULL);
+  int order = compare_numbers(a->address - a->output->address + a->output->load_address,
+                              b->address - b->output->address + b->output->load_address);
+  return order ? order : compare_numbers(a->size, b->size);
+}
+
+bool sort_linked_members(Layout *layout) {
+  bool moved = false;
+  for (u32 i = 1; i < layout->rules.count; i++) {
+    Rule *rule = layout->rules.items[i];
+    if (!(rule->flags & SHF_LINK_ORDER))
+      continue;
+    Section **members = rule->members.items;
+    u32 sorted = 1;
+    while (sorted < rule->members.count &&
+           compare_linked(&members[sorted - 1], &members[sorted], NULL) <= 0)
+      sorted++;
+    if (sorted >= rule->members.count)
+      continue;
+    sort(members, rule->members.count, sizeof(Section *), compare_linked, NULL);
+    list_members(rule->plan);
+    moved = true;
+  }
+  return moved;
+}

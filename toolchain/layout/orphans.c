@@ -1,0 +1,338 @@
+// Places the sections that the script does not mention, where GNU ld would: in the output section
+// of the same name, or else in a new one after the section that is most like it.
+#include "layout/plan.h"
+
+typedef enum {
+  CLASS_CODE,
+  CLASS_READ_ONLY,
+  CLASS_TLS,
+  CLASS_DATA,
+  CLASS_BSS,
+  CLASS_RELOCATIONS,
+  CLASS_NOTE,
+  CLASS_UNLOADED,
+  CLASS_DEBUG, // goes last
+  CLASS_COUNT,
+} OrphanClass;
+
+enum { LOADED = KIND_ALLOCATED | KIND_LOADED | KIND_CONTENTS };
+
+// The section that a class follows if the script has it, and its kind while it is empty.
+static const struct {
+  const char *name;
+  u32 kind;
+} models[CLASS_COUNT] = {
+    [CLASS_CODE] = {".text", LOADED | KIND_CODE},
+    [CLASS_READ_ONLY] = {".rodata", LOADED},
+    [CLASS_TLS] = {".tdata", LOADED | KIND_WRITABLE | KIND_TLS},
+    [CLASS_DATA] = {".data", LOADED | KIND_WRITABLE},
+    [CLASS_BSS] = {".bss", KIND_ALLOCATED | KIND_WRITABLE},
+    [CLASS_NOTE] = {".interp", LOADED},
+    [CLASS_UNLOADED] = {".comment", KIND_CONTENTS},
+};
+
+typedef struct {
+  Layout *layout;
+  Plan *models[CLASS_COUNT];
+  Plan *latest[CLASS_COUNT]; // the next orphan of a class comes right after it
+  Map linked_plans;          // under -r: by name and the output that SHF_LINK_ORDER leads to
+  Map writable_names;
+} Adoption;
+
+static OrphanClass classify(const Adoption *adoption, const Section *section, u32 kind) {
+  if (!(kind & KIND_ALLOCATED))
+    return kind & KIND_DEBUG ? CLASS_DEBUG : CLASS_UNLOADED;
+  if (section->type == SHT_NOTE)
+    return adoption->models[CLASS_NOTE] ? CLASS_NOTE : CLASS_READ_ONLY;
+  if (kind & KIND_TLS)
+    return CLASS_TLS;
+  if (!(kind & KIND_CONTENTS))
+    return CLASS_BSS;
+  if (kind & KIND_WRITABLE)
+    return CLASS_DATA;
+  if (section->type == SHT_RELA || section->type == SHT_REL)
+    return CLASS_RELOCATIONS;
+  return kind & KIND_CODE ? CLASS_CODE : CLASS_READ_ONLY;
+}
+
+// ---- Finding the section that is most like an orphan ----
+
+static u32 apparent_kind(const Adoption *adoption, const Plan *plan) {
+  if (plan->exists)
+    return plan->first_member || plan->has_data ? plan->kind : KIND_WRITABLE;
+  for (u32 i = 0; i < CLASS_COUNT; i++)
+    if (models[i].name && adoption->models[i] == plan)
+      return models[i].kind;
+  if (plan->description->read_only)
+    return 0;
+  return KIND_WRITABLE;
+}
+
+// The last plan that agrees in the `mask` bits and, unless it is SHT_NULL, in `type`.
+static Plan *last_alike(const Adoption *adoption, u32 kind, u32 mask, u32 type) {
+  const Step *head = &adoption->layout->steps;
+  for (const Step *step = head->previous; step != head; step = step->previous) {
+    if (step->kind != STEP_OUTPUT)
+      continue;
+    Plan *plan = step->plan;
+    if (type && plan->exists && (!plan->first_member || plan->output.type != type))
+      continue;
+    if (!((apparent_kind(adoption, plan) ^ kind) & mask))
+      return plan;
+  }
+  return NULL;
+}
+
+// Thread-local sections must be adjacent, the initialised ones first.
+static Plan *tls_neighbour(const Adoption *adoption, u32 kind) {
+  Plan *found = NULL;
+  bool seen = false;
+  FOR_EACH_STEP(step, &adoption->layout->steps) {
+    if (step->kind != STEP_OUTPUT)
+      continue;
+    u32 other = apparent_kind(adoption, step->plan);
+    bool is_tls = (other & KIND_TLS) && (other & KIND_ALLOCATED);
+    if (is_tls ? (kind & ~other & KIND_LOADED) : seen)
+      break;
+    seen |= is_tls;
+    if (is_tls || (other & LOADED) == LOADED)
+      found = step->plan;
+  }
+  return found;
+}
+
+static Plan *most_alike(const Adoption *adoption, u32 kind, u32 type, Plan **exact) {
+  Plan *plan = last_alike(adoption, kind, LOADED | KIND_WRITABLE | KIND_CODE | KIND_TLS, type);
+  if (plan) {
+    if (exact)
+      *exact = plan;
+    return plan;
+  }
+  if (!(kind & KIND_ALLOCATED))
+    return last_alike(adoption, kind, KIND_DEBUG, SHT_NULL);
+  if (kind & KIND_CODE)
+    plan = last_alike(adoption, kind, LOADED | KIND_CODE | KIND_TLS, type);
+  else if (!(kind & KIND_WRITABLE))
+    plan = last_alike(adoption, kind, LOADED | KIND_WRITABLE, type);
+  else if (kind & KIND_TLS)
+    return tls_neighbour(adoption, kind);
+  else if (kind & KIND_CONTENTS)
+    plan = last_alike(adoption, kind, LOADED | KIND_TLS, type);
+  else
+    plan = last_alike(adoption, kind, KIND_ALLOCATED, type);
+  return plan || !type ? plan : most_alike(adoption, kind, SHT_NULL, NULL);
+}
+
+// Dynamic relocations go with the others, but before those of the PLT.
+static Plan *relocations_neighbour(const Layout *layout) {
+  Plan *found = NULL;
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (step->kind != STEP_OUTPUT || step->plan->is_disabled)
+      continue;
+    const char *name = step->plan->output.name;
+    if (!names_family(name, ".rela") && !names_family(name, ".rel"))
+      continue;
+    if (found && ends_with(name, ".plt"))
+      break;
+    found = step->plan;
+  }
+  return found;
+}
+
+// ---- Inserting a new output section ----
+
+static bool is_loaded_note(const Step *step) {
+  return step->kind == STEP_OUTPUT && step->plan->first_member &&
+         step->plan->output.type == SHT_NOTE && (step->plan->kind & KIND_LOADED);
+}
+
+// Notes gather by falling alignment, so that they need few segments. NULL if it is the first.
+static Step *place_among_notes(Layout *layout, const Section *note) {
+  Step *first = NULL;
+  Step *after = NULL;
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (!is_loaded_note(step))
+      continue;
+    first = first ? first : step;
+    if (step->plan->first_member->alignment_log2 >= note->alignment_log2)
+      after = step;
+  }
+  return after ? place_after(layout, after->plan) : first;
+}
+
+static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, u32 kind) {
+  Layout *layout = adoption->layout;
+  OrphanClass class = classify(adoption, section, kind);
+  if (class == CLASS_DEBUG) {
+    insert_step_before(&layout->steps, &plan->step);
+    return;
+  }
+
+  Plan **model = &adoption->models[class];
+  if (!*model && class == CLASS_RELOCATIONS)
+    *model = relocations_neighbour(layout);
+  Plan *after = *model ? *model : most_alike(adoption, kind, section->type, model);
+  if (after && (kind & KIND_ALLOCATED)) {
+    plan->region = after->region;
+    plan->load_region = after->load_region;
+    plan->phdrs = after->phdrs;
+  }
+
+  Step *place = NULL;
+  if (section->type == SHT_NOTE && (kind & KIND_LOADED))
+    place = place_among_notes(layout, section);
+  if (!place) {
+    Plan *latest = adoption->latest[class];
+    place = latest ? latest->step.next : place_after(layout, after);
+    adoption->latest[class] = plan;
+  } else if (adoption->latest[class] && place == adoption->latest[class]->step.next) {
+    adoption->latest[class] = plan;
+  }
+  insert_step_before(place, &plan->step);
+}
+
+// ---- Joining an output section of the same name ----
+
+static bool can_join(const Link *link, const Plan *plan, const Section *section) {
+  if (!plan->first_member && !plan->has_data)
+    return true;
+  if ((plan->kind ^ section_kind(section)) & (KIND_ALLOCATED | KIND_LOADED))
+    return false;
+  if (is_relocatable(link) &&
+      ((plan->output.flags ^ section->flags) & (SHF_MASKOS | SHF_MASKPROC | SHF_LINK_ORDER)))
+    return false;
+  return !plan->first_member || plan->first_member->type == section->type ||
+         plan->output.type == section->type;
+}
+
+static Plan *namesake(const Layout *layout, const Section *section, const char *name) {
+  Plan *unused = NULL;
+  for (Plan *plan = find_plan(layout, name); plan; plan = plan->same_name) {
+    if (plan->is_disabled)
+      continue;
+    if (!plan->exists)
+      unused = plan;
+    else if (can_join(layout->link, plan, section))
+      return plan;
+  }
+  return unused;
+}
+
+// Under -r an SHF_LINK_ORDER output follows one section, so each of those has its own.
+static Plan **linked_slot(Adoption *adoption, const Section *section) {
+  const Section *linked = linked_section(section);
+  Buffer key = {0};
+  const OutputSection *output = linked ? linked->output : NULL;
+  buffer_add(&key, (const void *)&output, sizeof(OutputSection *));
+  buffer_add_string(&key, section->name);
+  return (Plan **)map_slot(&adoption->linked_plans, key.data, key.size);
+}
+
+static Plan *find_home(Adoption *adoption, const Section *section) {
+  Layout *layout = adoption->layout;
+  const Link *link = layout->link;
+  bool is_common = section->marks & SECTION_COMMON;
+  bool is_unique = !is_common && (link->options.unique_orphans || is_unique_section(link, section));
+  const char *name = is_common ? ".bss" : section->name;
+  if (section->synthetic && (equal_strings(name, ".dynbss") || equal_strings(name, ".dynsbss")))
+    name = ".bss";
+  if (section->synthetic && ends_with(name, ".iplt") && section->type != SHT_PROGBITS)
+    name = section->type == SHT_RELA ? ".rela.dyn" : ".rel.dyn";
+
+  Plan **slot = NULL;
+  Plan *plan = NULL;
+  if (is_common)
+    plan = find_plan(layout, name);
+  else if (!is_unique && is_relocatable(link) && (section->flags & SHF_LINK_ORDER))
+    plan = *(slot = linked_slot(adoption, section));
+  else if (!is_unique)
+    plan = namesake(layout, section, name);
+  if (plan)
+    return plan;
+
+  plan = new_plan(layout, name, NULL);
+  if (slot)
+    *slot = plan;
+  else if (!is_unique)
+    register_plan(layout, plan);
+  if (is_relocatable(link) || !(section->flags & SHF_ALLOC))
+    plan->address = number_expr(0);
+  u32 kind = section_kind(section);
+  if (map_get(&adoption->writable_names, name, strlen(name)))
+    kind |= KIND_WRITABLE;
+  if (is_common)
+    insert_step_before(&layout->steps, &plan->step);
+  else
+    insert_plan(adoption, plan, section, kind);
+  return plan;
+}
+
+static void report_orphan(const Link *link, const Section *section) {
+  const char *file = section->file->elf.name;
+  if (link->options.orphan_handling == ORPHANS_ERROR)
+    report_error("unplaced orphan section `%s' from `%s'", section->name, file);
+  else if (link->options.orphan_handling == ORPHANS_WARN)
+    report_warning("orphan section `%s' from `%s' being placed in section `%s'", section->name,
+                   file, section->output->name);
+}
+
+static void adopt(Adoption *adoption, Section *section) {
+  Layout *layout = adoption->layout;
+  Plan *plan = find_home(adoption, section);
+  if (!plan->orphans)
+    plan->orphans = add_rule(layout, plan, STEP_INPUTS, NULL);
+  VEC_PUSH(plan->orphans->members, section);
+  plan->orphans->flags |= section->flags;
+  section->output = &plan->output;
+
+  Makeup before = plan->makeup;
+  add_to_makeup(&plan->makeup, section);
+  if (!section->synthetic)
+    add_to_makeup(&plan->lasting_makeup, section);
+  plan->first_member = plan->first_member ? plan->first_member : section;
+  plan->exists = true;
+  if (memcmp(&before, &plan->makeup, sizeof(Makeup)) != 0)
+    describe_output(layout, plan);
+
+  if (section->synthetic)
+    VEC_PUSH(layout->unreported_orphans, section);
+  else if (!(section->marks & SECTION_COMMON))
+    report_orphan(layout->link, section);
+}
+
+void place_orphans(Layout *layout, const SectionVec *orphans) {
+  Adoption adoption = {.layout = layout};
+  for (u32 i = 0; i < CLASS_COUNT; i++)
+    if (models[i].name)
+      adoption.models[i] = find_plan(layout, models[i].name);
+
+  // One writable section makes all of its name data.
+  bool relocatable = is_relocatable(layout->link);
+  VEC_FOR_EACH (orphan, *orphans) {
+    const char *name = (*orphan)->name;
+    if (!relocatable && ((*orphan)->flags & SHF_WRITE) && (*orphan)->type != SHT_NOBITS)
+      *map_slot(&adoption.writable_names, name, strlen(name)) = *orphan;
+  }
+
+  // Under -r the place of a section that follows another depends on that one's.
+  SectionVec followers = {0};
+  VEC_FOR_EACH (orphan, *orphans) {
+    const Section *linked =
+        relocatable && ((*orphan)->flags & SHF_LINK_ORDER) ? linked_section(*orphan) : NULL;
+    if (linked && !linked->output)
+      VEC_PUSH(followers, *orphan);
+    else
+      adopt(&adoption, *orphan);
+  }
+  VEC_FOR_EACH (follower, followers) {
+    adopt(&adoption, *follower);
+  }
+}
+
+void report_synthetic_orphans(Layout *layout) {
+  VEC_FOR_EACH (orphan, layout->unreported_orphans) {
+    // GNU ld adds nothing to .comment, so scripts need not mention it for our sake.
+    if (!is_absent(*orphan) && !equal_strings((*orphan)->name, ".comment"))
+      report_orphan(layout->link, *orphan);
+  }
+}

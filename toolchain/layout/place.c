@@ -1,0 +1,253 @@
+// Gathers the live sections into their rules and output sections, by a parallel counting sort.
+#include "layout/plan.h"
+
+enum { SECTIONS_PER_SHARE = 4096, MAX_SHARES = 256, MAX_COUNTERS = 1 << 22 };
+
+// Consecutive files that one task handles.
+typedef struct {
+  u32 first_file;
+  u32 end_file;
+  u32 total;
+  u32 *cursors; // per rule: a count, and then where the next member goes
+  Section **live;
+  u32 *rules;
+  u32 live_count;
+} Share;
+
+typedef struct {
+  Layout *layout;
+  FileVec files;
+  VEC(Share) shares;
+  Section **members;
+} Gathering;
+
+// GNU ld keeps its own sections in the first object, so that is where ours come too.
+static FileVec files_in_order(const Link *link) {
+  FileVec files = link->objects;
+  files.items = duplicate(files.items, files.count * sizeof(File *));
+  if (files.count > 1) {
+    files.items[0] = files.items[1];
+    files.items[1] = link->internal;
+  }
+  return files;
+}
+
+static void divide_files(Gathering *gathering) {
+  u64 total = 0;
+  VEC_FOR_EACH (file, gathering->files) {
+    total += (*file)->sections.count;
+  }
+  u32 most = MIN(MAX_SHARES, MAX_COUNTERS / gathering->layout->rules.count + 1);
+  u64 goal = MAX(SECTIONS_PER_SHARE, total / most);
+  Share share = {0};
+  for (u32 i = 0; i < gathering->files.count; i++) {
+    share.total += gathering->files.items[i]->sections.count;
+    share.end_file = i + 1;
+    if (share.total >= goal || i + 1 == gathering->files.count) {
+      VEC_PUSH(gathering->shares, share);
+      share = (Share){.first_file = i + 1};
+    }
+  }
+}
+
+static void count_share(void *context, u32 index) {
+  const Gathering *gathering = context;
+  const Layout *layout = gathering->layout;
+  Share *share = &gathering->shares.items[index];
+  share->cursors = NEW_ARRAY(u32, layout->rules.count);
+  share->live = NEW_ARRAY(Section *, share->total);
+  share->rules = NEW_ARRAY(u32, share->total);
+  u32 count = 0;
+  for (u32 i = share->first_file; i < share->end_file; i++) {
+    VEC_FOR_EACH (item, gathering->files.items[i]->sections) {
+      Section *section = *item;
+      if (!section->live)
+        continue;
+      share->live[count] = section;
+      share->rules[count++] = section->rule;
+      share->cursors[section->rule]++;
+      if (!section->rule)
+        continue;
+      Rule *rule = layout->rules.items[section->rule];
+      section->output = &rule->plan->output;
+      ATOMIC_OR(&rule->flags, section->flags);
+      if (!section->synthetic)
+        add_to_makeup(&rule->plan->lasting_makeup, section);
+    }
+  }
+  share->live_count = count;
+}
+
+static void scatter_share(void *context, u32 index) {
+  const Gathering *gathering = context;
+  const Share *share = &gathering->shares.items[index];
+  for (u32 i = 0; i < share->live_count; i++)
+    gathering->members[share->cursors[share->rules[i]]++] = share->live[i];
+}
+
+// All members lie in one array in the order of the rules, so a plan's are adjacent too.
+// Returns the orphans.
+static SectionVec gather_members(Layout *layout) {
+  Gathering gathering = {.layout = layout, .files = files_in_order(layout->link)};
+  divide_files(&gathering);
+  parallel_for(gathering.shares.count, count_share, &gathering);
+
+  u64 total = layout->rules.count; // room for data statements
+  VEC_FOR_EACH (share, gathering.shares) {
+    total += share->live_count;
+  }
+  gathering.members = NEW_ARRAY(Section *, total);
+
+  SectionVec orphans = {0};
+  u32 cursor = 0;
+  for (u32 i = 0; i < layout->rules.count; i++) {
+    SectionVec *members = i ? &layout->rules.items[i]->members : &orphans;
+    u32 start = cursor;
+    if (members->count)
+      gathering.members[cursor++] = members->items[0];
+    VEC_FOR_EACH (share, gathering.shares) {
+      u32 count = share->cursors[i];
+      share->cursors[i] = cursor;
+      cursor += count;
+    }
+    *members = (SectionVec){gathering.members + start, cursor - start, cursor - start};
+  }
+  parallel_for(gathering.shares.count, scatter_share, &gathering);
+  return orphans;
+}
+
+static void describe_plans(Layout *layout) {
+  for (u32 i = 1; i < layout->rules.count; i++) {
+    const Rule *rule = layout->rules.items[i];
+    if (rule->description && rule->members.count && !rule->plan->first_member)
+      rule->plan->first_member = rule->members.items[0];
+  }
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (step->kind == STEP_OUTPUT)
+      step->plan->makeup = step->plan->lasting_makeup;
+  }
+  VEC_FOR_EACH (section, layout->link->internal->sections) {
+    if ((*section)->output)
+      add_to_makeup(&(*section)->output->plan->makeup, *section);
+  }
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (step->kind != STEP_OUTPUT)
+      continue;
+    Plan *plan = step->plan;
+    plan->exists |= plan->first_member != NULL;
+    if (plan->exists)
+      describe_output(layout, plan);
+  }
+}
+
+// --section-start and its kin. A name that the script lacks gets a section of its own, first.
+static void apply_section_starts(Layout *layout) {
+  Step *place = layout->steps.next;
+  VEC_FOR_EACH (start, layout->link->options.section_starts) {
+    Plan *plan = find_plan(layout, start->name);
+    if (!plan) {
+      plan = new_plan(layout, start->name, NULL);
+      register_plan(layout, plan);
+      insert_step_before(place, &plan->step);
+    }
+    if (!contains_string(&layout->used_segments, start->name)) {
+      plan->address = number_expr(start->address);
+      plan->exists = true;
+    }
+  }
+}
+
+// A section that says nothing of its place is loaded where the one before it in its region is.
+static void list_plans(Layout *layout) {
+  const Plan *previous = NULL;
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (step->kind != STEP_OUTPUT)
+      continue;
+    Plan *plan = step->plan;
+    if (previous && !plan->load_region && !plan->description->load_address && !plan->address &&
+        plan->region == previous->region)
+      plan->load_region = previous->load_region;
+    previous = plan;
+    if (!is_listed(plan))
+      continue;
+    plan->position = layout->plans.count;
+    VEC_PUSH(layout->plans, plan);
+  }
+}
+
+void list_members(Plan *plan) {
+  SectionVec members = {0};
+  bool adjacent = !plan->absent;
+  FOR_EACH_STEP(step, &plan->body) {
+    if ((step->kind != STEP_INPUTS && step->kind != STEP_DATA) || !step->rule->members.count)
+      continue;
+    if (!members.items)
+      members.items = step->rule->members.items;
+    adjacent &= step->rule->members.items == members.items + members.count;
+    members.count += step->rule->members.count;
+  }
+  members.capacity = members.count;
+  if (!adjacent) {
+    members.items = NEW_ARRAY(Section *, members.count);
+    members.count = 0;
+    FOR_EACH_STEP(step, &plan->body) {
+      if (step->kind != STEP_INPUTS && step->kind != STEP_DATA)
+        continue;
+      VEC_FOR_EACH (member, step->rule->members) {
+        if (!plan->absent || !is_absent(*member))
+          members.items[members.count++] = *member;
+      }
+    }
+  }
+  plan->output.members = members;
+}
+
+// .ctors and .dtors run from last to first, so in .init_array and .fini_array they are reversed.
+static void reverse_words(const Link *link, Section *section) {
+  u32 word = link->word_size;
+  u64 size = section->input_size;
+  if (size % word)
+    fatal("%s: size of section %s is not a multiple of the address size", section->file->elf.name,
+          section->name);
+  u8 *data = allocate(size);
+  for (u64 i = 0; i < size; i += word)
+    memcpy(data + size - word - i, section->data + i, word);
+  section->data = data;
+  if (!section->reloc_count)
+    return;
+  ElfReloc *relocs = duplicate(section->relocs, section->reloc_count * sizeof(ElfReloc));
+  for (u32 i = 0; i < section->reloc_count; i++)
+    relocs[i].offset = size - word - relocs[i].offset;
+  section->relocs = relocs;
+  section->marks &= ~SECTION_SORTED_RELOCS;
+}
+
+static void reverse_old_constructors(const Layout *layout, const char *array, const char *old) {
+  const Plan *plan = find_plan(layout, array);
+  if (!plan)
+    return;
+  VEC_FOR_EACH (member, plan->output.members) {
+    if ((*member)->input_size > layout->link->word_size && (*member)->data &&
+        names_family((*member)->name, old))
+      reverse_words(layout->link, *member);
+  }
+}
+
+void place_sections(Link *link) {
+  Layout *layout = link->layout;
+  SectionVec orphans = gather_members(layout);
+  sort_members(layout);
+  describe_plans(layout);
+  move_inserted_steps(layout);
+  apply_section_starts(layout);
+  place_orphans(layout, &orphans);
+  list_plans(layout);
+  VEC_FOR_EACH (plan, layout->plans) {
+    list_members(*plan);
+    if ((*plan)->exists)
+      VEC_PUSH(link->outputs, &(*plan)->output);
+  }
+  reverse_old_constructors(layout, ".init_array", ".ctors");
+  reverse_old_constructors(layout, ".fini_array", ".dtors");
+  bind_bounds(layout);
+}

@@ -1,0 +1,111 @@
+// Finds, for every input section, the description in the script that takes it.
+#include "layout/plan.h"
+
+void compile_rules(Layout *layout) {
+  InputDescription **descriptions = NEW_ARRAY(InputDescription *, layout->rules.count);
+  u32 count = 0;
+  for (u32 i = 1; i < layout->rules.count; i++)
+    if (layout->rules.items[i]->description)
+      descriptions[count++] = layout->rules.items[i]->description;
+  layout->matcher = compile_section_matcher(descriptions, count);
+}
+
+bool is_unique_section(const Link *link, const Section *section) {
+  if (section->group && is_relocatable(link) && !link->options.force_group_allocation &&
+      !link->script.force_group_allocation)
+    return true;
+  VEC_FOR_EACH (pattern, link->options.unique_sections) {
+    Glob glob = compile_glob(*pattern);
+    if (match_glob(&glob, section->name))
+      return true;
+  }
+  return false;
+}
+
+// A writable section refutes ONLY_IF_RO and satisfies ONLY_IF_RW. `surprise` gets the first rule
+// whose plan has the wrong state for that.
+static u32 match_name(const Layout *layout, const Section *section, const char *name, u32 after,
+                      u32 *surprise) {
+  SectionQuery query = {section->file->archive, section->file->path, name, section->flags};
+  SectionMatch match = {0};
+  while (next_section_match(layout->matcher, &query, &match)) {
+    u32 number = match.description->rule;
+    const Plan *plan = layout->rules.items[number]->plan;
+    SectionConstraint constraint = plan->description->constraint;
+    if (UNLIKELY(constraint != ALWAYS) && surprise && (section->flags & SHF_WRITE) &&
+        constraint == (plan->is_disabled ? ONLY_IF_RW : ONLY_IF_RO))
+      ATOMIC_MIN(surprise, number);
+    if (number > after && !plan->is_disabled &&
+        (plan->description->is_discard || !is_unique_section(layout->link, section)))
+      return number;
+  }
+  return 0;
+}
+
+static bool discards(const Layout *layout, u32 rule) {
+  return layout->rules.items[rule]->plan->description->is_discard;
+}
+
+// GNU ld has a section of dynamic relocations for each section that they apply to, and scripts
+// list those. Ours is one, and answers to their names too.
+static u32 match_dynamic_relocs(const Layout *layout, const Section *section, u32 rule) {
+  static const char *const suffixes[] = {".got", ".data", ".text"};
+  if (rule && !discards(layout, rule))
+    return rule;
+  const char *prefix = section->type == SHT_REL ? ".rel" : ".rela";
+  for (u32 i = 0; i < LENGTH(suffixes); i++) {
+    u32 other = match_name(layout, section, format_string("%s%s", prefix, suffixes[i]), 0, NULL);
+    if (other && !discards(layout, other))
+      return other;
+  }
+  return rule;
+}
+
+u32 match_rule(const Layout *layout, const Section *section, u32 after) {
+  return match_name(layout, section, section->name, after, NULL);
+}
+
+typedef struct {
+  const Layout *layout;
+  u32 surprise;
+} Matching;
+
+static void match_file(void *context, u32 index) {
+  Matching *matching = context;
+  const Layout *layout = matching->layout;
+  const Link *link = layout->link;
+  bool discards_orphans = link->options.orphan_handling == ORPHANS_DISCARD;
+  VEC_FOR_EACH (item, link->objects.items[index]->sections) {
+    Section *section = *item;
+    if (section->rule && (section->marks & SECTION_DISCARDED)) { // by an earlier attempt
+      section->marks &= ~SECTION_DISCARDED;
+      section->live = 1;
+    }
+    if (section->marks & SECTION_DISCARDED)
+      continue;
+    u32 rule = match_name(layout, section, section->name, 0, &matching->surprise);
+    if (section->synthetic &&
+        (equal_strings(section->name, ".rela.dyn") || equal_strings(section->name, ".rel.dyn")))
+      rule = match_dynamic_relocs(layout, section, rule);
+    section->rule = rule;
+    if (rule ? discards(layout, rule) : discards_orphans && !(section->marks & SECTION_COMMON)) {
+      section->marks |= SECTION_DISCARDED;
+      section->live = 0;
+    } else if (rule && layout->rules.items[rule]->description->keep) {
+      section->marks |= SECTION_KEEP;
+    }
+  }
+}
+
+// Nearly always no section under ONLY_IF_RO or ONLY_IF_RW is writable, so that is tried first.
+void assign_rules(Link *link) {
+  const Layout *layout = link->layout;
+  for (;;) {
+    Matching matching = {layout, ~0U};
+    parallel_for(link->objects.count, match_file, &matching);
+    if (matching.surprise == ~0U)
+      return;
+    Plan *plan = layout->rules.items[matching.surprise]->plan;
+    plan->is_disabled = !plan->is_disabled;
+  }
+}
