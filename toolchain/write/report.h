@@ -1,0 +1,8 @@
+// Files about a link that are written beside its output.
+#pragma once
+
+#include "model/link.h"
+
+// Once the output is written: --why-extract, --dependency-file, --map-json, --size-report and
+// --out-implib. Does nothing unless one was asked for.
+void write_reports(Link *link);
