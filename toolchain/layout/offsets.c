@@ -176,7 +176,7 @@ static void warn_of_permissions(const Link *link) {
   const Options *options = &link->options;
   if (!tristate_or(options->warn_rwx_segments, true))
     return;
-  const char *path = options->output ? options->output : "a.out";
+  const char *path = output_path(link);
   const char *findings[2] = {0};
   VEC_FOR_EACH (segment, link->segments) {
     if (!segment->memory_size || !(segment->flags & PF_X))

@@ -252,10 +252,19 @@ static inline bool is_relocatable(const Link *link) {
   return link->options.kind == OUTPUT_RELOCATABLE;
 }
 
-static inline bool is_flat(const Link *link) {
+static inline const char *output_path(const Link *link) {
+  const char *path = link->options.output ? link->options.output : link->script.output_path;
+  return path ? path : "a.out";
+}
+
+static inline const char *output_format(const Link *link) {
   const char *format = link->options.output_format;
   format = format ? format : link->script.output_format;
-  return format && !starts_with(format, "elf");
+  return format ? format : link->target->format;
+}
+
+static inline bool is_flat(const Link *link) {
+  return !starts_with(output_format(link), "elf");
 }
 
 static inline bool wants_relro(const Link *link) {
