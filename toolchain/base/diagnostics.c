@@ -132,14 +132,22 @@ void report_error(const char *format, ...) {
   deliver(ERROR, text.data);
 }
 
-void report_warning(const char *format, ...) {
+static void warn(Severity severity, const char *text) {
   if (settings.no_warnings)
     return;
-  Buffer text = {0};
-  FORMAT_ARGUMENTS(&text, format);
   if (settings.fatal_warnings)
     ATOMIC_STORE(&failed, true);
-  deliver(WARNING, text.data);
+  deliver(severity, text);
+}
+
+void report_warning(const char *format, ...) {
+  Buffer text = {0};
+  FORMAT_ARGUMENTS(&text, format);
+  warn(WARNING, text.data);
+}
+
+void report_warning_at(const char *place, const char *text) {
+  warn(NOTE, format_string("%s: warning: %s", place, text));
 }
 
 void report_note(const char *format, ...) {

@@ -284,6 +284,7 @@ struct File {
   ElfLibrary *library;     // for a shared library
   const char *needed_name; // what DT_NEEDED calls it
   bool is_needed;          // gets a DT_NEEDED entry
+  struct Places *places;   // belongs to describe_place
   struct Loading *loading; // belongs to resolution
 };
 
@@ -432,6 +433,8 @@ void sort_relocs(Section *section);
 Section *linked_section(const Section *section);
 // "file.o:(.text+0x10)", led by "in function `f':" and the source line where those are known.
 const char *describe_place(const Link *link, const Section *section, u64 offset);
+// Runs the --error-handling-script, if there is one, as "SCRIPT KIND NAME".
+void run_error_handling_script(const Link *link, const char *kind, const char *name);
 // The merged value of a property, or 0.
 u64 property_value(const Link *link, u32 type);
 

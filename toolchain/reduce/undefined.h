@@ -10,3 +10,5 @@ bool reference_is_reported(const Link *link, const Symbol *symbol);
 void note_reference(const Link *link, const Section *section, const ElfReloc *reloc);
 // Reports what was noted since the last call, in input order.
 void report_references(Link *link);
+// Reports the --require-defined symbols that nothing defines.
+void check_required_symbols(Link *link);
