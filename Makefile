@@ -19,7 +19,7 @@ LIBRARIES ?= -Wl,-Bstatic -lzstd -lz -liberty -Wl,-Bdynamic
 endif
 
 TABLES := $(wildcard arch/*/relocs*.tbl)
-GENERATED := $(TABLES:arch/%.tbl=$(BUILD)/gen/%.h)
+GENERATED := $(TABLES:arch/%.tbl=$(BUILD)/gen/%.h) $(BUILD)/gen/report_page.inc
 GENERATOR_SOURCES := $(wildcard toolchain/gen/*.c)
 SOURCES := $(filter-out $(GENERATOR_SOURCES),$(wildcard toolchain/*/*.c arch/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -48,6 +48,10 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 $(BUILD)/gen/%.h: arch/%.tbl $(wildcard arch/*/*.tbl) $(BUILD)/tablegen
 	@mkdir -p $(@D)
 	$(BUILD)/tablegen $< $(basename $@)
+
+$(BUILD)/gen/report_page.inc: toolchain/write/report_page.html
+	@mkdir -p $(@D)
+	sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $< >$@
 
 $(BUILD)/tablegen: $(GENERATOR_SOURCES) $(wildcard toolchain/gen/*.h)
 	@mkdir -p $(@D)

@@ -1,4 +1,5 @@
 // Reading input files.
+#include "base/capture.h"
 #include "base/internal.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ enum { LARGEST_COPIED = 32 << 10, LARGEST_STREAM = 256 << 20 };
 static InputFileVec opened;
 static InputFileVec mapped;
 static Map by_path;
+static const char *replay_directory;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const char shrank[] = "the file became shorter during the link";
@@ -73,10 +75,11 @@ static bool copy_contents(InputFile *file, int descriptor) {
   return true;
 }
 
-static void remember(InputFile *file, bool is_mapped) {
+static void remember(InputFile *file, bool is_mapped, bool is_temporary) {
   pthread_mutex_lock(&lock);
   *map_slot(&by_path, file->path, strlen(file->path)) = file;
-  VEC_PUSH(opened, file);
+  if (!is_temporary)
+    VEC_PUSH(opened, file);
   if (is_mapped && !mapped.count)
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = report_lost_page, .sa_flags = SA_SIGINFO},
               NULL);
@@ -85,7 +88,29 @@ static void remember(InputFile *file, bool is_mapped) {
   pthread_mutex_unlock(&lock);
 }
 
-InputFile *open_input(const char *path) {
+// ".." gets a name of its own, as a symbolic link before it may lead anywhere.
+const char *captured_path(const char *path) {
+  Buffer copy = {0};
+  buffer_add_string(&copy, *path == '/' ? "root" : "work");
+  for (size_t size; *path; path += size + (path[size] == '/')) {
+    size = strcspn(path, "/");
+    if (size == 2 && starts_with(path, ".."))
+      buffer_add_string(&copy, "/_up_");
+    else if (size > (*path == '.'))
+      buffer_printf(&copy, "/%.*s", (int)size, path);
+  }
+  return copy.data;
+}
+
+void replay_inputs(const char *directory) {
+  replay_directory = directory;
+}
+
+const char *input_location(const char *path) {
+  return replay_directory ? format_string("%s/%s", replay_directory, captured_path(path)) : path;
+}
+
+static InputFile *read_input(const char *path, bool is_temporary) {
   size_t path_size = strlen(path);
   pthread_mutex_lock(&lock);
   InputFile *file = map_get(&by_path, path, path_size);
@@ -93,7 +118,7 @@ InputFile *open_input(const char *path) {
   if (file)
     return file;
 
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  int descriptor = open(is_temporary ? path : input_location(path), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0)
     return NULL;
   struct stat status = {0};
@@ -110,8 +135,16 @@ InputFile *open_input(const char *path) {
   errno = error;
   if (!succeeded)
     return NULL;
-  remember(file, is_mapped);
+  remember(file, is_mapped, is_temporary);
   return file;
+}
+
+InputFile *open_input(const char *path) {
+  return read_input(path, false);
+}
+
+InputFile *open_temporary_input(const char *path) {
+  return read_input(path, true);
 }
 
 char *input_text(const InputFile *file, size_t *size) {

@@ -1,4 +1,5 @@
 // Ending the process: cleaning up on every way out, and not making the caller wait for teardown.
+#include "base/capture.h"
 #include "base/internal.h"
 
 #include <sched.h>
@@ -11,6 +12,7 @@ enum { MAX_EXIT_FUNCTIONS = 8, HEIR_STACK_SIZE = 16 << 10 };
 
 static void (*exit_functions[MAX_EXIT_FUNCTIONS])(void);
 static u32 exit_function_count;
+static void (*last_words)(void);
 
 void run_exit_functions(void) {
   for (u32 i = __atomic_exchange_n(&exit_function_count, 0, __ATOMIC_SEQ_CST); i > 0; i--)
@@ -36,7 +38,27 @@ void at_exit(void (*function)(void)) {
   exit_function_count++;
 }
 
+static void say_last_words(void) {
+  void (*function)(void) = __atomic_exchange_n(&last_words, NULL, __ATOMIC_SEQ_CST);
+  if (function)
+    function();
+}
+
+// After a crash nothing is safe, but nothing is left to lose either.
+static void die_by_crash(int number) {
+  signal(number, SIG_DFL);
+  say_last_words();
+  die_by_signal(number);
+}
+
+void when_link_ends(void (*function)(void)) {
+  last_words = function;
+  signal(SIGSEGV, die_by_crash);
+  signal(SIGABRT, die_by_crash);
+}
+
 void exit_now(int status) {
+  say_last_words();
   if (fflush(stdout) != 0 && !status) {
     perror("xld: standard output");
     status = 1;

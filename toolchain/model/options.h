@@ -327,6 +327,7 @@ typedef struct {
   const char *size_report;
   const char *time_trace;
   const char *reproduce;
+  const char *replay; // the directory that a --reproduce archive unpacks to
   bool time;
 
   // How the link runs.
