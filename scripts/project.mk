@@ -10,7 +10,7 @@ ENV_CFLAGS := $(if $(SANITIZE),-O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-reco
 ENV_MAKE = $(IN_ENV) env -u MAKEFLAGS make --no-print-directory -s -j$(JOBS) \
            BUILD=$(ENV_BUILD) CFLAGS='$(ENV_CFLAGS)'
 
-.PHONY: env-build demo check lint lint-here
+.PHONY: env-build demo check check-slow lint lint-here
 
 env-build:
 	@echo "building $(ENV_BUILD)/xld"
@@ -21,6 +21,9 @@ demo: env-build
 
 check: env-build
 	@XLD_BUILD=$(ENV_BUILD) JOBS=$(JOBS) $(IN_ENV) scripts/check $(TESTS)
+
+check-slow:
+	@$(MAKE) --no-print-directory check TESTS='$(wildcard sysroot-tests/slow/*.bats)'
 
 lint:
 	@JOBS=$(JOBS) $(ENV_MAKE) lint-here

@@ -147,3 +147,17 @@ for i in range(10000): open(f"out/{i}.o", "wb").write(data)'
   assert_true "$(section_size app bytes) == 10000"
   STATUS=5 run_xld app
 }
+
+# The link waits at a pipe, after it has opened big.o, until big.o has been cut to this size.
+shrinking_input() {
+  big_object 1
+  mkfifo later
+  {
+    truncate -s "$1" big.o
+    echo 'INPUT(main.o)'
+  } >later 3>&- &
+  xld_fails 'big\.o' ld --threads=1 -o out/app start.o big.o later
+  assert_old_output_or_none
+}
+on_isas x86_64 "an input that loses most of its pages during the link is an error" shrinking_input 4096
+on_isas x86_64 "so is one that loses a byte" shrinking_input -1
