@@ -37,14 +37,18 @@ typedef struct {
   void *context;
 } Edits;
 
+enum { MERGE_WORD_BYTES = 32 };
+
+typedef struct {
+  u32 starts; // a bit per input byte, set where a piece starts
+  u32 rank;   // the index in `shifts` of the first piece that starts here or later
+} MergeWord;
+
 // Where the strings or constants of a merged input section went.
 typedef struct {
-  Section *carrier; // the one section of the group that holds all their contents
-  u32 *offsets;     // per piece, in the carrier
-  u32 entry_size;   // if `starts` is NULL, all pieces have this size
-  u32 *starts;      // per piece, in the input
-  u64 *start_bits;  // a bit per input byte, set where a piece starts
-  u32 *ranks;       // per word of start_bits, how many pieces start before it
+  Section *carrier;  // holds the contents of all that were merged, as a synthetic section
+  MergeWord *words;  // one per MERGE_WORD_BYTES of input
+  const u32 *shifts; // per piece, its offset in the carrier less that in the input
 } MergeMap;
 
 // Contents that the linker makes. Large ones come in parts, which are written in parallel.
@@ -442,13 +446,13 @@ u64 removed_before(const Edits *edits, u64 offset);
 
 static inline u64 merged_offset(const MergeMap *map, u64 input_size, u64 offset) {
   u64 inside = MIN(offset, input_size - 1);
-  if (!map->starts) {
-    u64 piece = inside / map->entry_size;
-    return map->offsets[piece] + offset - piece * map->entry_size;
-  }
-  u64 earlier = map->start_bits[inside / 64] << (63 - inside % 64);
-  u32 piece = map->ranks[inside / 64] + (u32)__builtin_popcountll(earlier) - 1;
-  return map->offsets[piece] + offset - map->starts[piece];
+  MergeWord word = map->words[inside / MERGE_WORD_BYTES];
+  // A population count, spelled out because baseline x86-64 would make a call of the builtin.
+  u32 earlier = word.starts << (MERGE_WORD_BYTES - 1 - inside % MERGE_WORD_BYTES);
+  earlier -= earlier >> 1 & 0x55555555;
+  earlier = (earlier & 0x33333333) + (earlier >> 2 & 0x33333333);
+  earlier = ((earlier + (earlier >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+  return (u32)(inside + map->shifts[word.rank + earlier - 1]) + (offset - inside);
 }
 
 // Where byte `offset` of an input section lies in the current layout.

@@ -50,6 +50,8 @@ void create_notes(Link *link) {
     Section *comment =
         add_synthetic(link, ".comment", SHT_PROGBITS, SHF_MERGE | SHF_STRINGS, 1, (Synthetic){0});
     comment->entry_size = 1;
+    comment->data = (const u8 *)mark; // so that it is merged with the inputs' comments
+    comment->input_size = sizeof mark;
     set_contents(comment, mark, sizeof mark);
   }
 }
