@@ -6,7 +6,8 @@
 // What the messages of one report share; all zeros at first.
 typedef struct {
   u32 searches;
+  VEC(struct Definition) definitions;
 } Hints;
 
-// Appends a line to the message for each cause that is found.
-void add_hints(Link *link, Hints *hints, const Symbol *symbol, Buffer *message);
+// Appends a line to the message for the most likely cause, if one is found.
+void add_hints(const Link *link, Hints *hints, const Symbol *symbol, Buffer *message);
