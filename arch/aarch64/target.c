@@ -111,6 +111,17 @@ static bool is_mapping_symbol(const char *name) {
   return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
 }
 
+// ADR
+static bool find_address_field(Bytes code, u64 *at, u64 *field) {
+  while (*at + 4 <= code.size) {
+    *field = *at;
+    *at += 4;
+    if ((get32(code.data + *field) & 0x9f000000) == 0x10000000)
+      return true;
+  }
+  return false;
+}
+
 const Target aarch64_target = {
     .emulations = (const char *const[]){"aarch64linux", "aarch64elf", NULL},
     .cpus = (const char *const[]){"aarch64", "arm64", NULL},
@@ -152,6 +163,7 @@ const Target aarch64_target = {
     .tls_header_size = 16,
     .sframe_abi = 2,
     .prepare = prepare,
+    .find_address_field = find_address_field,
     .property_rule = property_rule,
     .object_property = object_property,
     .forced_properties = (const u32[]){FEATURES_PROPERTY, 0},

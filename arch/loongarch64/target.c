@@ -36,6 +36,17 @@ static u32 instruction_size(UNUSED const Link *link) {
   return 4;
 }
 
+// PCADDI and PCADDU12I
+static bool find_address_field(Bytes code, u64 *at, u64 *field) {
+  while (*at + 4 <= code.size) {
+    *field = *at;
+    *at += 4;
+    if ((get32(code.data + *field) & 0xfa000000) == 0x18000000)
+      return true;
+  }
+  return false;
+}
+
 const Target loongarch64_target = {
     .emulations = (const char *const[]){"elf64loongarch", NULL},
     .cpus = (const char *const[]){"loongarch64", NULL},
@@ -73,6 +84,7 @@ const Target loongarch64_target = {
     .plt = &loongarch_plt,
     .shrinks = true,
     .prepare = prepare,
+    .find_address_field = find_address_field,
     .read_alignment = read_alignment,
     .write_nops = write_nops,
     .instruction_size = instruction_size,

@@ -55,6 +55,17 @@ static u32 instruction_size(const Link *link) {
   "__SDATA_BEGIN__ = .;\n"                                                                         \
   "*(.srodata.cst16) *(.srodata.cst8) *(.srodata.cst4) *(.srodata.cst2) *(.srodata .srodata.*)"
 
+// AUIPC
+static bool find_address_field(Bytes code, u64 *at, u64 *field) {
+  while (*at + 4 <= code.size) {
+    *field = *at;
+    *at += (code.data[*field] & 3) == 3 ? 4 : 2;
+    if ((code.data[*field] & 0x7f) == 0x17)
+      return true;
+  }
+  return false;
+}
+
 #define RISCV_TARGET(width, directories)                                                           \
   .format = "elf" #width "-littleriscv", .architecture = "riscv", .machine = EM_RISCV,             \
   .word_size = width / 8, .max_page_size = 0x1000, .common_page_size = 0x1000,                     \
@@ -78,7 +89,8 @@ static u32 instruction_size(const Link *link) {
   .plt = &riscv_plt, .tls_module_bias = 0x800, .shrinks = true, .rejects_absolute_pcrel = true,    \
   .attributes_section_type = ATTRIBUTES_TYPE, .attributes_segment_type = ATTRIBUTES_TYPE,          \
   .prepare = prepare, .is_mapping_symbol = is_mapping_symbol, .read_alignment = read_alignment,    \
-  .write_nops = write_nops, .instruction_size = instruction_size
+  .write_nops = write_nops, .instruction_size = instruction_size,                                  \
+  .find_address_field = find_address_field
 
 const Target riscv64_target = {
     .emulations =

@@ -53,6 +53,31 @@ static void fill_code_32(u8 *out, u64 size) {
   fill_with_nops(out, size, 2);
 }
 
+// Calls to local functions use the same relocation as loads do.
+static bool is_call_operand(const Section *section, const ElfReloc *reloc, const RelocInfo *info) {
+  if (!section->data || !reloc->offset || info->size != 4)
+    return false;
+  u8 last = section->data[reloc->offset - 1];
+  u8 before = reloc->offset > 1 ? section->data[reloc->offset - 2] : 0;
+  if (info->source == SOURCE_GOT)
+    return before == 0xff && (last == 0x15 || last == 0x25);
+  if (info->source != SOURCE_S || info->flags & (RELOC_ABSOLUTE | RELOC_USES_GOT_BASE))
+    return false;
+  return last == 0xe8 || last == 0xe9 || (before == 0x0f && (last & 0xf0) == 0x80);
+}
+
+// lea OFFSET(%rip)
+static bool find_address_field(Bytes code, u64 *at, u64 *field) {
+  for (; *at + 6 <= code.size; ++*at) {
+    const u8 *in = code.data + *at;
+    if (in[0] == 0x8d && (in[1] & 0xc7) == 5 && *at + 6 + (u64)(i32)get32(in + 2) < code.size) {
+      *field = *at += 2;
+      return true;
+    }
+  }
+  return false;
+}
+
 const Target x86_64_target = {
     .emulations = (const char *const[]){"elf_x86_64", NULL},
     .cpus = (const char *const[]){"x86_64", "amd64", NULL},
@@ -93,6 +118,8 @@ const Target x86_64_target = {
     .object_property = x86_object_property,
     .forced_properties = x86_forced_properties,
     .fill_code = fill_code_64,
+    .is_call_operand = is_call_operand,
+    .find_address_field = find_address_field,
 };
 
 const Target i386_target = {
@@ -132,4 +159,5 @@ const Target i386_target = {
     .object_property = x86_object_property,
     .forced_properties = x86_forced_properties,
     .fill_code = fill_code_32,
+    .is_call_operand = is_call_operand,
 };

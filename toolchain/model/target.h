@@ -73,6 +73,11 @@ struct Target {
   void (*fill_code)(u8 *out, u64 size);
   // Whether the assembler made this local symbol for tools (mapping symbols); -X keeps those.
   bool (*is_mapping_symbol)(const char *name);
+  // For safe folding. Whether the relocation, though not a branch by its type, is the operand of
+  // one; and the next instruction from `at` on that may form an address in this code from its own,
+  // with the place that a relocation for it would have.
+  bool (*is_call_operand)(const Section *section, const ElfReloc *reloc, const RelocInfo *info);
+  bool (*find_address_field)(Bytes code, u64 *at, u64 *field);
   // For an `align` relocation: the alignment wanted, the padding bytes present in the input, and
   // the most that may remain (more means none).
   void (*read_alignment)(const Site *site, u64 *alignment, u64 *padding, u64 *limit);
