@@ -1,0 +1,184 @@
+#!/usr/bin/env bats
+# Debug data on its way through the linker: compression, the GDB index, and STABS. Also CREL input.
+load lib/xld
+
+# Makes start.o, main.o and square.o, with debug data; the program exits with 49.
+two_units() {
+  compile_program start.S
+  compile main.c -O0 -g "$@" <<'END'
+struct point { int x, y; } origin = {7, 0};
+int square(int);
+int main(void) { return square(origin.x); }
+END
+  compile square.c -O0 -g "$@" <<'END'
+static int unused_helper(void) { return 1; }
+int unused(void) { return unused_helper(); }
+int square(int side) {
+  return side * side;
+}
+END
+  OBJECTS=(start.o main.o square.o)
+}
+
+debug() {
+  gdb-multiarch -nx -batch -iex 'set debuginfod enabled off' "$@" 2>&1
+}
+
+# ---- Compression ----
+
+# Enough for several shards, each with relocations, and a section that cannot shrink.
+bulk() {
+  compile bulk.s <<'END'
+        .section .debug_bulk, "", %progbits
+        .rept 3000
+        .dc.a main + \+
+        .fill 100, 4, \+
+        .endr
+        .section .debug_tiny, "", %progbits
+        .byte 1
+END
+}
+
+compressed_output() {
+  two_units
+  bulk
+  link_xld ld -o plain "${OBJECTS[@]}" bulk.o
+  tool objcopy --decompress-debug-sections plain
+  for method in zlib zlib-gnu zstd; do
+    link_both ld --compress-debug-sections=$method -o app "${OBJECTS[@]}" bulk.o
+    STATUS=49 run_xld app
+    assert_same compression_of app bulk
+    assert_same compression_of app tiny
+    assert_true "$(stat -c %s app) * 10 < $(stat -c %s plain)"
+    link_xld ld --threads=3 --compress-debug-sections=$method -o again "${OBJECTS[@]}" bulk.o
+    cmp app again
+    tool objcopy --decompress-debug-sections app
+    cmp app plain
+  done
+}
+
+compression_of() {
+  readelf -W --section-details "$1" | grep -A4 "debug_$2$" | grep -oE "\.z?debug_$2|ZLIB|ZSTD"
+}
+on_isas "$ISAS $ISAS_32" "compressed debug sections inflate to the plain ones" compressed_output
+
+compressed_input() {
+  two_units
+  link_xld ld -o plain "${OBJECTS[@]}"
+  for method in zlib zlib-gnu zstd; do
+    tool objcopy --compress-debug-sections=$method main.o packed.o
+    assert_match 'ZLIB|ZSTD|zdebug' "$(readelf --section-details packed.o)"
+    link_xld ld -o app start.o packed.o square.o
+    cmp app plain
+  done
+}
+on_isas "$ISAS $ISAS_32" "compressed input gives the same output" compressed_input
+
+@test "GDB reads compressed debug sections, also after a partial link" {
+  two_units
+  link_both ld -r --compress-debug-sections=zlib -o all.o "${OBJECTS[@]}"
+  assert_same compression_of all.o info
+  link_gnu ld -o app all.o
+  link_xld ld -O2 --compress-debug-sections=zstd -o app all.o
+  assert_match 'Line 3 of "square.c"' "$(debug app -ex 'info line square')"
+}
+
+@test "a damaged compressed section is an error that names its file" {
+  two_units -gz=zlib
+  printf garbage | dd of=main.o bs=1 conv=notrunc status=none \
+    seek=$(($(section_offset main.o .debug_info) + 30))
+  xld_fails 'main\.o: .*\.debug_info' ld -o app "${OBJECTS[@]}"
+}
+
+crel() {
+  COMPILER=clang two_units
+  link_xld ld -o plain "${OBJECTS[@]}"
+  COMPILER=clang two_units -Wa,--crel,--allow-experimental-crel
+  assert_match '\.crel\.text' "$(readelf -W -S main.o)"
+  link_xld ld -o app "${OBJECTS[@]}"
+  STATUS=49 run_xld app
+  cmp app plain
+}
+each_isa "CREL relocations give the same output as RELA" crel
+
+# ---- The GDB index ----
+
+# assert_indexed FUNCTION UNIT: the index gives the function's name and all its code to the unit.
+assert_indexed() {
+  local index address size low high unit
+  index=$(readelf --debug-dump=gdb_index app 2>&1)
+  refute_match Warning "$index"
+  assert_match "\] $1: +$2 \[global, function\]" "$index"
+  address=$(symbol_address app "$1") size=$(symbol_size app "$1")
+  while read -r low high unit; do
+    ((0x$low <= address && address + size <= 0x$high && unit == $2)) && return
+  done < <(grep -E '^[0-9a-f]+ [0-9a-f]+ [0-9]+$' <<<"$index")
+  fail "no range of unit $2 holds $1" "$index"
+}
+
+gdb_index() {
+  for flags in -gdwarf-4 "-gdwarf-4 -ffunction-sections" "-gdwarf-5 -ffunction-sections"; do
+    for COMPILER in gcc clang; do
+      # shellcheck disable=SC2086
+      two_units -ggnu-pubnames $flags
+      link_xld ld --gdb-index --gc-sections -o app "${OBJECTS[@]}"
+      assert_indexed main 0
+      assert_indexed square 1
+    done
+  done
+  STATUS=49 run_xld app
+  refute_match gnu_pubnames "$(readelf -W -S app)"
+}
+on_isas "$ISAS i386" "the GDB index leads from names and addresses to their units" gdb_index
+
+@test "GDB uses the index, with split and compressed debug data too" {
+  for flag in -ggnu-pubnames -gsplit-dwarf; do
+    two_units $flag
+    link_xld ld --gdb-index --compress-debug-sections=zlib -o app "${OBJECTS[@]}"
+    output=$(debug app -ex 'maint print objfiles' -ex 'ptype struct point' -ex 'info line square')
+    assert_match '^\.gdb_index: version'
+    assert_match 'int y;'
+    assert_match 'Line 3 of "square.c"'
+  done
+}
+
+@test "an index does not hide the names of objects that list none" {
+  two_units
+  link_xld ld --gdb-index -o app "${OBJECTS[@]}"
+  assert_match 'int y;' "$(debug app -ex 'ptype struct point')"
+  compile square.c -g -ggnu-pubnames <<<'int square(int side) { return side * side; }'
+  link_xld ld --gdb-index -o app "${OBJECTS[@]}"
+  assert_match 'int y;' "$(debug app -ex 'ptype struct point')"
+}
+
+# ---- STABS ----
+
+# stabs_unit NAME: makes NAME.o with the function NAME, and a header that every unit has.
+stabs_unit() {
+  compile "$1.s" <<END
+        .stabs "$1.c", 100, 0, 0, 0
+        .stabs "common.h", 130, 0, 0, 0
+        .stabs "size_t:t(1,1)=(0,1)", 128, 0, 0, 0
+        .stabn 162, 0, 0, 0
+        .section .text.$1, "ax"
+        .globl $1
+        .stabs "$1:F(0,1)", 36, 0, 0, $1
+        .stabs "argument:p(0,1)", 160, 0, 0, 8
+$1:     .stabn 68, 0, 5, 0
+        nop
+        .stabs "", 36, 0, 0, 4
+END
+}
+
+stabs() {
+  for name in first second third; do stabs_unit $name; done
+  echo 'SECTIONS { .text 0x10000 : { *(.text*) } .stab : { KEEP(*(.stab)) } .stabstr : { KEEP(*(.stabstr)) } }' >script.ld
+  for option in --no-gc-sections --gc-sections --traditional-format; do
+    link_both ld $option -T script.ld -e first -u third -o app first.o second.o third.o
+    assert_same section_bytes app .stabstr
+    assert_same section_bytes app .stab
+  done
+  link_xld ld -T script.ld -e first -o app first.o second.o third.o
+  assert_equal "$(tool objdump --stabs app | grep -c ' EXCL ')" 2
+}
+on_isas "$ISAS i386" "STABS merge into GNU ld's bytes" stabs
