@@ -142,14 +142,34 @@ on_isas "$ISAS i386" "the GDB index leads from names and addresses to their unit
   done
 }
 
-@test "an index does not hide the names of objects that list none" {
+unlisted_names() {
   two_units
-  link_xld ld --gdb-index -o app "${OBJECTS[@]}"
-  assert_match 'int y;' "$(debug app -ex 'ptype struct point')"
-  compile square.c -g -ggnu-pubnames <<<'int square(int side) { return side * side; }'
-  link_xld ld --gdb-index -o app "${OBJECTS[@]}"
-  assert_match 'int y;' "$(debug app -ex 'ptype struct point')"
+  COMPILER=$1 compile shapes.cc -g -O0 -fno-exceptions <<'END'
+namespace shapes {
+enum Corner { SHARP = 4 };
+enum class Fill { SOLID = 5 };
+template <class T> struct Box { T side; T area(); static T count; };
+template <class T> T Box<T>::area() { return side * side; }
+template <class T> T Box<T>::count = 6;
+template struct Box<int>;
+namespace { int hidden = 7; }
+int use(Corner corner, Fill fill) { return hidden + corner + int(fill); }
 }
+END
+  link_xld ld --gdb-index -o app "${OBJECTS[@]}" shapes.o
+  assert_match '^\.gdb_index: version' "$(debug app -ex 'maint print objfiles')"
+  # Each question gets a GDB of its own, which has read no unit yet.
+  assert_match 'int y;' "$(debug app -ex 'ptype struct point')"
+  assert_match '= 4$' "$(debug app -ex 'set language c++' -ex 'print (int) shapes::SHARP')"
+  assert_match '= 6$' "$(debug app -ex 'set language c++' -ex 'print shapes::Box<int>::count')"
+  assert_match 'Line 5 of "shapes.cc"' "$(debug app -ex 'info line shapes::Box<int>::area')"
+  output=$(readelf --debug-dump=gdb_index app)
+  assert_match 'shapes::Fill::SOLID:'
+  assert_match 'shapes::\(anonymous namespace\)::hidden:'
+  refute_match 'corner|side'
+}
+on_isas "x86_64 riscv64" "the index has the names of a GCC unit that lists none" unlisted_names gcc
+on_isas "i386 aarch64" "the index has the names of a Clang unit that lists none" unlisted_names clang
 
 # ---- STABS ----
 

@@ -1,5 +1,6 @@
 // Building .gdb_index, which lets GDB find the compilation unit for an address or a name without
-// reading them all. The names come from the lists that -ggnu-pubnames makes.
+// reading them all. The names come from the lists that -ggnu-pubnames makes, or more slowly from
+// the unit itself: GDB would not find a name that the index lacks.
 //
 // The section is a header, the units, their address ranges, a hash table of names, and a pool that
 // holds each name and the list of its units. Names are spread over shards by their hash; each shard
@@ -87,16 +88,11 @@ void claim_gdb_index_inputs(Link *link) {
 
 // ---- Reading the lists ----
 
-// The number of the unit that the field at `offset` refers to; units.count if there is none.
+// The number of the unit that the field refers to; units.count if there is none.
 static u32 listed_unit(const Link *link, const ObjectIndex *object, const Section *list,
-                       u64 offset) {
-  u32 index = first_reloc_from(list, offset);
-  const ElfReloc *reloc = index < list->reloc_count ? &list->relocs[index] : NULL;
-  if (!reloc || reloc->offset != offset || reloc->symbol >= list->file->elf.symbol_count)
-    return object->units.count;
+                       const u8 *field) {
   u64 start = 0;
-  const Section *info = reloc_symbol_section(link, list->file, reloc, &start);
-  start += (u64)reloc->addend;
+  const Section *info = referenced_section(link, list, field, &start);
   u32 low = 0;
   for (u32 high = info ? object->units.count : 0; low < high;) {
     u32 middle = low + (high - low) / 2;
@@ -109,6 +105,11 @@ static u32 listed_unit(const Link *link, const ObjectIndex *object, const Sectio
       high = middle;
   }
   return object->units.count;
+}
+
+static void add_mention(Index *index, const char *text, size_t size, u32 entry) {
+  VEC_PUSH(index->scratch[thread_index()],
+           (Mention){text, (u32)size, (u32)XXH3_64bits(text, size), .entry = entry});
 }
 
 static void read_list(Index *index, const ObjectIndex *object, const Section *list) {
@@ -124,16 +125,16 @@ static void read_list(Index *index, const ObjectIndex *object, const Section *li
       elf_damaged(&list->file->elf, "a list in %s runs past the section's end", list->name);
     set.end = whole.at;
     read_skip(&set, 2);
-    u32 unit = listed_unit(index->link, object, list, (u64)(set.at - list->data));
+    u32 unit = listed_unit(index->link, object, list, set.at);
+    if (unit < object->units.count)
+      object->units.items[unit].lists_names = true;
     read_skip(&set, 2ULL * offset_size);
     while (unit < object->units.count && read_fixed(&set, offset_size)) {
       u32 kind = (u32)read_fixed(&set, 1);
       const char *text = read_string(&set);
       if (set.failed)
         elf_damaged(&list->file->elf, "a name in %s runs past its list's end", list->name);
-      u32 size = (u32)((const char *)set.at - text - 1);
-      VEC_PUSH(index->scratch[thread_index()], (Mention){text, size, (u32)XXH3_64bits(text, size),
-                                                         .entry = kind << UNIT_BITS | unit});
+      add_mention(index, text, (size_t)((const char *)set.at - text - 1), kind << UNIT_BITS | unit);
     }
   }
 }
@@ -153,6 +154,14 @@ static void read_object(void *context, u32 rank) {
   VEC_FOR_EACH (section, file->sections)
     if (lists_names(*section) && (*section)->data)
       read_list(index, object, *section);
+  // An entry of no kind matches any lookup.
+  for (u32 unit = 0; unit < object->units.count; unit++) {
+    if (object->units.items[unit].lists_names)
+      continue;
+    StringVec names = read_unit_names(index->link, &object->units.items[unit]);
+    VEC_FOR_EACH (name, names)
+      add_mention(index, *name, strlen(*name), unit);
+  }
 
   u32 next[SHARDS] = {0};
   VEC_FOR_EACH (mention, index->scratch[thread_index()])

@@ -21,6 +21,7 @@ typedef struct {
   const Section *section;
   u64 offset; // in the input section
   u64 size;
+  bool lists_names;
   VEC(AddressRange) ranges;
 } CompileUnit;
 
@@ -28,5 +29,8 @@ typedef VEC(CompileUnit) CompileUnitVec;
 
 // The compilation units of an object, in order, with the final addresses of their code.
 CompileUnitVec read_compile_units(const Link *link, const File *file);
-// The first relocation at or after the offset, in a debug section.
-u32 first_reloc_from(const Section *section, u64 offset);
+// The qualified names of what the unit defines outside functions.
+StringVec read_unit_names(const Link *link, const CompileUnit *unit);
+// The input section and offset that a field of a debug section is relocated against, or NULL.
+const Section *referenced_section(const Link *link, const Section *section, const u8 *field,
+                                  u64 *offset);

@@ -1,16 +1,22 @@
 // Finding the compilation units of an object and the addresses of their code, in DWARF 2 to 5.
 //
-// Only the first entry of each unit and its range list are read, from the input. The few fields
-// that matter are relocated one at a time, so nothing has to be written first.
+// Only the first entry of each unit and its range list are read, from the input, unless its names
+// must be found too. The few fields that matter are relocated one at a time, so nothing has to be
+// written first.
 #include "model/target.h"
 #include "write/gdb_index.h"
 
 enum { UNIT_COMPILE = 1, UNIT_TYPE = 2, UNIT_SKELETON = 4, UNIT_SPLIT = 5, UNIT_SPLIT_TYPE = 6 };
 
 enum {
+  AT_SIBLING = 0x01,
+  AT_NAME = 0x03,
   AT_LOW_PC = 0x11,
   AT_HIGH_PC = 0x12,
+  AT_DECLARATION = 0x3c,
   AT_RANGES = 0x55,
+  AT_ENUM_CLASS = 0x6d,
+  AT_STR_OFFSETS_BASE = 0x72,
   AT_ADDR_BASE = 0x73,
   AT_RNGLISTS_BASE = 0x74,
   AT_GNU_ADDR_BASE = 0x2133,
@@ -19,11 +25,17 @@ enum {
 // Those that need more than their size.
 enum {
   FORM_ADDR = 0x01,
+  FORM_STRING = 0x08,
+  FORM_STRP = 0x0e,
   FORM_REF_ADDR = 0x10,
+  FORM_REF4 = 0x13,
   FORM_INDIRECT = 0x16,
+  FORM_STRX = 0x1a,
   FORM_ADDRX = 0x1b,
   FORM_IMPLICIT_CONST = 0x21,
   FORM_RNGLISTX = 0x23,
+  FORM_STRX1 = 0x25,
+  FORM_STRX4 = 0x28,
   FORM_ADDRX1 = 0x29,
   FORM_ADDRX4 = 0x2c,
   FORM_GNU_ADDR_INDEX = 0x1f01,
@@ -51,30 +63,36 @@ enum {
 #define DROPPED (~0ULL)
 
 typedef struct {
-  const Link *link;
-  const Section *abbreviations, *addresses, *ranges, *range_lists;
-  u32 version;
-  u32 address_size;
-  u32 offset_size;
-  u64 address_base;
-  CompileUnit unit;
-} Parser;
-
-typedef struct {
   const Section *section;
   Reader reader;
 } Cursor;
 
 typedef struct {
+  const Link *link;
+  const Section *abbreviations, *addresses, *ranges, *range_lists, *string_offsets;
+  SectionVec infos;
+  u32 version;
+  u32 address_size;
+  u32 offset_size;
+  u64 address_base;
+  u64 string_base;
+  u64 abbreviation_base;
+  bool skims; // leaves fields as the input has them
+  CompileUnit unit;
+  Cursor entries; // after the unit's own
+} Parser;
+
+typedef struct {
   u64 form; // 0 if the unit lacks the attribute
   u64 value;
+  const u8 *at;
 } Attribute;
 
 typedef struct {
   Attribute low, high, ranges, list_base;
 } CodeAttributes;
 
-u32 first_reloc_from(const Section *section, u64 offset) {
+static u32 first_reloc_from(const Section *section, u64 offset) {
   u32 low = 0;
   for (u32 high = section->reloc_count; low < high;) {
     u32 middle = low + (high - low) / 2;
@@ -86,8 +104,19 @@ u32 first_reloc_from(const Section *section, u64 offset) {
   return low;
 }
 
+const Section *referenced_section(const Link *link, const Section *section, const u8 *field,
+                                  u64 *offset) {
+  u32 index = first_reloc_from(section, (u64)(field - section->data));
+  if (index == section->reloc_count ||
+      section->relocs[index].offset != (u64)(field - section->data))
+    return NULL;
+  const Section *found = reloc_symbol_section(link, section->file, &section->relocs[index], offset);
+  *offset += (u64)section->relocs[index].addend;
+  return found;
+}
+
 static Cursor cursor_at(const Section *section, u64 offset) {
-  if (!section || offset > section->input_size)
+  if (!section || !section->data || offset > section->input_size)
     return (Cursor){.reader.failed = true};
   return (Cursor){section, {section->data + offset, section->data + section->input_size, false}};
 }
@@ -106,7 +135,8 @@ static u64 read_relocated(const Parser *parser, Cursor *cursor, u32 size) {
   const u8 *start = cursor->reader.at;
   u64 value = read_value(&cursor->reader, size);
   u8 field[16] = {0};
-  if (cursor->reader.failed || cursor->reader.at - start >= (ptrdiff_t)sizeof field)
+  if (parser->skims || cursor->reader.failed ||
+      cursor->reader.at - start >= (ptrdiff_t)sizeof field)
     return value;
   const Section *section = cursor->section;
   Window window = {.begin = (u64)(start - section->data), .out = field};
@@ -193,18 +223,23 @@ static void find_abbreviation(Reader *reader, u64 wanted) {
   }
 }
 
-static CodeAttributes read_root_entry(Parser *parser, Cursor *cursor, u64 abbreviations) {
+static void read_attribute(const Parser *parser, Cursor *cursor, Attribute *attribute) {
+  while (attribute->form == FORM_INDIRECT)
+    attribute->form = read_uleb(&cursor->reader);
+  attribute->at = cursor->reader.at;
+  if (attribute->form != FORM_IMPLICIT_CONST)
+    attribute->value = read_form(parser, cursor, attribute->form);
+}
+
+static CodeAttributes read_root_entry(Parser *parser, Cursor *cursor) {
   CodeAttributes found = {0};
   u64 code = read_uleb(&cursor->reader), name;
   if (!code)
     return found;
-  Reader specifications = follow(parser->abbreviations, abbreviations).reader;
+  Reader specifications = follow(parser->abbreviations, parser->abbreviation_base).reader;
   find_abbreviation(&specifications, code);
   for (Attribute attribute; read_specification(&specifications, &name, &attribute);) {
-    while (attribute.form == FORM_INDIRECT)
-      attribute.form = read_uleb(&cursor->reader);
-    if (attribute.form != FORM_IMPLICIT_CONST)
-      attribute.value = read_form(parser, cursor, attribute.form);
+    read_attribute(parser, cursor, &attribute);
     if (name == AT_LOW_PC)
       found.low = attribute;
     else if (name == AT_HIGH_PC)
@@ -215,6 +250,8 @@ static CodeAttributes read_root_entry(Parser *parser, Cursor *cursor, u64 abbrev
       found.list_base = attribute;
     else if (name == AT_ADDR_BASE || name == AT_GNU_ADDR_BASE)
       parser->address_base = attribute.value;
+    else if (name == AT_STR_OFFSETS_BASE)
+      parser->string_base = attribute.value;
   }
   cursor->reader.failed |= specifications.failed;
   return found;
@@ -310,6 +347,11 @@ static void read_ranges(Parser *parser, const CodeAttributes *code) {
 
 // ---- Units ----
 
+static _Noreturn void refuse_unit(const CompileUnit *unit) {
+  elf_damaged(&unit->section->file->elf, "--gdb-index cannot read the unit at .debug_info+0x%llx",
+              unit->offset);
+}
+
 // Reads the unit at parser->unit.offset. False for a type unit.
 static bool read_unit(Parser *parser) {
   CompileUnit *unit = &parser->unit;
@@ -329,7 +371,7 @@ static bool read_unit(Parser *parser) {
   u64 type = parser->version >= 5 ? read_fixed(reader, 1) : UNIT_COMPILE;
   if (parser->version >= 5)
     parser->address_size = (u32)read_fixed(reader, 1);
-  u64 abbreviations = read_relocated(parser, &cursor, parser->offset_size);
+  parser->abbreviation_base = read_relocated(parser, &cursor, parser->offset_size);
   if (parser->version < 5)
     parser->address_size = (u32)read_fixed(reader, 1);
   if (type == UNIT_TYPE || type == UNIT_SPLIT_TYPE)
@@ -340,23 +382,22 @@ static bool read_unit(Parser *parser) {
   reader->failed |= parser->version < 2 || parser->version > 5 ||
                     (parser->address_size != 4 && parser->address_size != 8);
   parser->address_base = 0;
-  CodeAttributes code = read_root_entry(parser, &cursor, abbreviations);
+  CodeAttributes code = read_root_entry(parser, &cursor);
   if (reader->failed)
-    elf_damaged(&unit->section->file->elf, "--gdb-index cannot read the unit at .debug_info+0x%llx",
-                unit->offset);
+    refuse_unit(unit);
+  parser->entries = cursor;
   read_ranges(parser, &code);
   return true;
 }
 
-CompileUnitVec read_compile_units(const Link *link, const File *file) {
+static Parser start_parser(const Link *link, const File *file) {
   Parser parser = {.link = link};
-  SectionVec infos = {0};
   VEC_FOR_EACH (each, file->sections) {
     Section *section = *each;
     if (!(section->marks & SECTION_DEBUG) || !section->live || !section->output || !section->data)
       continue;
     if (equal_strings(section->name, ".debug_info"))
-      VEC_PUSH(infos, section);
+      VEC_PUSH(parser.infos, section);
     else if (equal_strings(section->name, ".debug_abbrev"))
       parser.abbreviations = section;
     else if (equal_strings(section->name, ".debug_addr"))
@@ -365,9 +406,16 @@ CompileUnitVec read_compile_units(const Link *link, const File *file) {
       parser.ranges = section;
     else if (equal_strings(section->name, ".debug_rnglists"))
       parser.range_lists = section;
+    else if (equal_strings(section->name, ".debug_str_offsets"))
+      parser.string_offsets = section;
   }
+  return parser;
+}
+
+CompileUnitVec read_compile_units(const Link *link, const File *file) {
+  Parser parser = start_parser(link, file);
   CompileUnitVec units = {0};
-  VEC_FOR_EACH (section, infos) {
+  VEC_FOR_EACH (section, parser.infos) {
     for (u64 offset = 0; offset < (*section)->input_size; offset += parser.unit.size) {
       parser.unit = (CompileUnit){.section = *section, .offset = offset};
       if (read_unit(&parser))
@@ -375,4 +423,152 @@ CompileUnitVec read_compile_units(const Link *link, const File *file) {
     }
   }
   return units;
+}
+
+// ---- The names of a unit that lists none ----
+
+enum {
+  TAG_CLASS = 0x02,
+  TAG_ENUMERATION = 0x04,
+  TAG_STRUCTURE = 0x13,
+  TAG_TYPEDEF = 0x16,
+  TAG_UNION = 0x17,
+  TAG_MODULE = 0x1e,
+  TAG_BASE_TYPE = 0x24,
+  TAG_CONSTANT = 0x27,
+  TAG_ENUMERATOR = 0x28,
+  TAG_SUBPROGRAM = 0x2e,
+  TAG_VARIABLE = 0x34,
+  TAG_NAMESPACE = 0x39,
+  TAG_MEMBER = 0x0d,
+};
+
+enum { DEEPEST_SCOPE = 256 };
+
+typedef struct {
+  u64 tag; // 0 ends a list of children
+  bool has_children;
+  bool is_declaration;
+  bool is_enum_class;
+  u64 sibling; // an offset in the unit, or 0
+  Attribute name;
+} Entry;
+
+// By code, each at its tag. Compilers number them without gaps, so the section's size bounds them.
+typedef VEC(Reader) Abbreviations;
+
+static Abbreviations index_abbreviations(const Parser *parser) {
+  Abbreviations all = {0};
+  Reader reader = follow(parser->abbreviations, parser->abbreviation_base).reader;
+  for (u64 code, name; (code = read_uleb(&reader));) {
+    if (code > parser->abbreviations->input_size)
+      refuse_unit(&parser->unit);
+    while (all.count <= code)
+      VEC_PUSH(all, (Reader){.failed = true});
+    all.items[code] = reader;
+    read_uleb(&reader);
+    read_skip(&reader, 1);
+    for (Attribute attribute; read_specification(&reader, &name, &attribute);) {
+    }
+  }
+  return all;
+}
+
+static Entry read_entry(Parser *parser, const Abbreviations *abbreviations) {
+  u64 code = read_uleb(&parser->entries.reader), name;
+  if (!code)
+    return (Entry){0};
+  if (code >= abbreviations->count)
+    refuse_unit(&parser->unit);
+  Reader specifications = abbreviations->items[code];
+  Entry entry = {.tag = read_uleb(&specifications)};
+  entry.has_children = read_fixed(&specifications, 1);
+  for (Attribute attribute; read_specification(&specifications, &name, &attribute);) {
+    read_attribute(parser, &parser->entries, &attribute);
+    entry.is_declaration |= name == AT_DECLARATION;
+    entry.is_enum_class |= name == AT_ENUM_CLASS;
+    if (name == AT_NAME)
+      entry.name = attribute;
+    if (name == AT_SIBLING && attribute.form == FORM_REF4)
+      entry.sibling = attribute.value;
+  }
+  if (specifications.failed || parser->entries.reader.failed)
+    refuse_unit(&parser->unit);
+  return entry;
+}
+
+// NULL if the entry has no name that can be read.
+static const char *entry_name(const Parser *parser, const Entry *entry) {
+  u64 form = entry->name.form, offset = 0;
+  Cursor field = {parser->unit.section, {.at = entry->name.at}};
+  if (form == FORM_STRING)
+    return (const char *)entry->name.at;
+  if (form == FORM_STRX || (form >= FORM_STRX1 && form <= FORM_STRX4))
+    field = follow(parser->string_offsets,
+                   parser->string_base + entry->name.value * parser->offset_size);
+  else if (form != FORM_STRP)
+    return NULL;
+  if (field.reader.failed)
+    return NULL;
+  const Section *strings =
+      referenced_section(parser->link, field.section, field.reader.at, &offset);
+  Reader reader = cursor_at(strings, offset).reader;
+  const char *text = read_string(&reader);
+  return reader.failed ? NULL : text;
+}
+
+static bool is_scope(u64 tag) {
+  return tag == TAG_NAMESPACE || tag == TAG_MODULE || tag == TAG_CLASS || tag == TAG_STRUCTURE ||
+         tag == TAG_UNION || tag == TAG_ENUMERATION;
+}
+
+// What a scope declares is defined outside it, by an entry without a name. So the declaration
+// counts, at the price that GDB reads a few units in vain.
+static bool is_indexed(const Entry *entry, bool in_scope) {
+  u64 tag = entry->tag;
+  if (tag == TAG_SUBPROGRAM || tag == TAG_VARIABLE)
+    return in_scope || !entry->is_declaration;
+  if (tag == TAG_MEMBER)
+    return entry->is_declaration;
+  return !entry->is_declaration && (is_scope(tag) || tag == TAG_TYPEDEF || tag == TAG_BASE_TYPE ||
+                                    tag == TAG_CONSTANT || tag == TAG_ENUMERATOR);
+}
+
+static const char *qualify(const char *scope, const char *name) {
+  return *scope ? format_string("%s::%s", scope, name) : name;
+}
+
+StringVec read_unit_names(const Link *link, const CompileUnit *unit) {
+  Parser parser = start_parser(link, unit->section->file);
+  parser.unit = (CompileUnit){.section = unit->section, .offset = unit->offset};
+  read_unit(&parser);
+  parser.skims = true;
+  Reader *reader = &parser.entries.reader;
+  const u8 *start = unit->section->data + unit->offset;
+  Abbreviations abbreviations = index_abbreviations(&parser);
+  StringVec names = {0};
+  StringVec scopes = {0}; // NULL inside a function
+  VEC_PUSH(scopes, "");
+  while (scopes.count && reader->at < reader->end) {
+    const char *scope = scopes.items[scopes.count - 1];
+    Entry entry = read_entry(&parser, &abbreviations);
+    const char *name = scope && is_indexed(&entry, *scope) ? entry_name(&parser, &entry) : NULL;
+    if (scope && entry.tag == TAG_NAMESPACE && !name)
+      name = "(anonymous namespace)";
+    if (name) {
+      name = qualify(scope, name);
+      VEC_PUSH(names, name);
+    }
+    scopes.count -= !entry.tag;
+    if (!entry.has_children)
+      continue;
+    const char *inner = is_scope(entry.tag) && scopes.count < DEEPEST_SCOPE ? name : NULL;
+    if (entry.tag == TAG_ENUMERATION && !entry.is_enum_class)
+      inner = scope;
+    if (!inner && entry.sibling > (u64)(reader->at - start) && entry.sibling <= unit->size)
+      reader->at = start + entry.sibling;
+    else
+      VEC_PUSH(scopes, inner);
+  }
+  return names;
 }
