@@ -3,6 +3,7 @@
 // compiles, and hands back ordinary objects.
 #include "resolve/lto.h"
 
+#include "base/capture.h"
 #include "resolve/lto_api.h"
 #include "resolve/resolve.h"
 
@@ -214,7 +215,9 @@ static PluginStatus add_copy(StringVec *strings, const char *text) {
 }
 
 static PluginStatus add_input_file(const char *path) {
-  return add_copy(&lto.result.objects, path);
+  add_copy(&lto.result.objects, path);
+  open_temporary_input(lto.result.objects.items[lto.result.objects.count - 1]);
+  return PLUGIN_OK;
 }
 
 static PluginStatus add_input_library(const char *name) {
@@ -329,7 +332,8 @@ static void load_plugins(Link *link) {
 static bool offer_to(const Plugin *plugin, File *file, const char *path, u64 offset) {
   Offer *offer = NEW(Offer);
   offer->file = file;
-  offer->input = (PluginInput){path, -1, (i64)offset, (i64)file->elf.bytes.size, offer};
+  offer->input =
+      (PluginInput){input_location(path), -1, (i64)offset, (i64)file->elf.bytes.size, offer};
   VEC_PUSH(offer->symbols, (ElfSymbol){0});
   buffer_add(&offer->names, "", 1);
 
