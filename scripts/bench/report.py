@@ -35,8 +35,8 @@ def mean_ratio(results: list[Result], measure: str) -> float | None:
 
 def time_heading(linkers: list[str]) -> str:
     """Heads the lines of `time_line`."""
-    return heading(["Wall ms", *(TITLES[linker] for linker in linkers), "Lead", "Floor", "CPU ms",
-                    "Lead", "MiB", "Lead", "Serial", "Out MiB"])
+    return heading(["Wall ms", *(TITLES[linker] for linker in linkers), "Lead", "Floor", "× floor",
+                    "CPU ms", "Lead", "MiB", "Lead", "Serial", "Out MiB"])
 
 
 def time_line(result: Result, linkers: list[str]) -> str:
@@ -46,6 +46,7 @@ def time_line(result: Result, linkers: list[str]) -> str:
     own = result.costs.get("xld")
     serial = "-" if result.serial_share is None else f"{result.serial_share:.0f}%"
     return line([result.row, *walls, number(result.ratio("wall")), number(result.floor),
+                 number(own.wall / result.floor if own and result.floor else None),
                  number(own.cpu if own else None), number(result.ratio("cpu")),
                  number(own.memory if own else None), number(result.ratio("memory")),
                  serial, number(result.output_bytes / 2**20)])
@@ -54,7 +55,8 @@ def time_line(result: Result, linkers: list[str]) -> str:
 def time_footing(results: list[Result], linkers: list[str]) -> str:
     """The means, and why each linker could not do a row."""
     wall, cpu, memory = (number(mean_ratio(results, name)) for name in ("wall", "cpu", "memory"))
-    means = line(["Geometric mean", *[""] * len(linkers), wall, "", "", cpu, "", memory, "", ""])
+    blanks = [""] * len(linkers)
+    means = line(["Geometric mean", *blanks, wall, "", "", "", cpu, "", memory, "", ""])
     reasons = [f"- {TITLES[linker]} cannot do {result.row}: `{reason.replace('`', chr(39))}`"
                for result in results for linker, reason in result.failures.items()]
     return "\n".join([means, "", *reasons])

@@ -9,7 +9,7 @@ build() {
 VPATH = $top/googlemock/test $top/googlemock/src $top/googletest/src
 CXX = $triple-g++
 CXXFLAGS = -g -O0 -ffunction-sections -fdata-sections $(echo -I$top/google{test,mock}{,/include})
-gmock_test: ${names//$'\n'/ } gtest-all.o gmock-all.o gmock_main.o
+gmock_test: ${names//$'\n'/ } gtest-all.o gmock-all.o
 	\$(CXX) -Wl,--gc-sections -o \$@ \$^ -pthread
 END
 }

@@ -3,10 +3,11 @@
 sources=(lua5.4)
 
 build() {
+    echo "#define DEB_HOST_MULTIARCH \"$triple\"" >lua5.4-deb-multiarch.h
     make -j"$jobs" -f - <<END
 VPATH = $src/lua5.4/src $files
 CC = $triple-gcc
-CFLAGS = -O2 -g -DLUA_USE_LINUX -DDEB_HOST_MULTIARCH='"$triple"' -I$src/lua5.4/src -I.
+CFLAGS = -O2 -g -DLUA_USE_LINUX -I$src/lua5.4/src -I.
 CORE = \$(filter-out lua.o luac.o,\$(patsubst %.c,%.o,\$(notdir \$(wildcard $src/lua5.4/src/*.c))))
 all: lua luac module.so
 lua luac: %: %.o \$(CORE)

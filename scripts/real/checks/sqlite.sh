@@ -4,7 +4,7 @@ packages=(tcl8.6)
 sources=(sqlite3)
 
 build() {
-    [[ -f Makefile ]] || "$src/sqlite3/configure" --host="$triple" --disable-tcl
+    [[ -f Makefile ]] || "$src/sqlite3/configure" --disable-tcl
     make sqlite3.c shell.c BCC=gcc TCLSH_CMD=tclsh8.6
     make -j"$jobs" -f - <<END
 CC = $triple-gcc
