@@ -286,6 +286,8 @@ PRINTF(1) void report_warning(const char *format, ...);
 PRINTF(1) void report_note(const char *format, ...);
 // "PROGRAM: PLACE: warning: TEXT", the order that tools expect of a warning about code.
 void report_warning_at(const char *place, const char *text);
+// A line of standard output.
+PRINTF(1) void print_line(const char *format, ...);
 bool errors_reported(void);
 void stop_if_errors(void);
 // Flushes standard output and leaves without any teardown.

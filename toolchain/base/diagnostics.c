@@ -164,3 +164,11 @@ void stop_if_errors(void) {
   if (errors_reported())
     exit_now(1);
 }
+
+void print_line(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vprintf(format, arguments);
+  va_end(arguments);
+  putchar('\n');
+}

@@ -170,6 +170,12 @@ enum {
   SYMBOL_PREEMPTIBLE = 1 << 17,  // the loader picks the definition
   SYMBOL_FORCED_LOCAL = 1 << 18, // by visibility, a version script or --exclude-libs
   SYMBOL_DYNAMIC_LISTED = 1 << 19,
+  // Resolution's own.
+  SYMBOL_SOUGHT = 1 << 20,      // a library or script pulls archive members for it
+  SYMBOL_PROMISED = 1 << 21,    // a script or another name defines it, so it pulls none
+  SYMBOL_GROUP_TAKEN = 1 << 22, // a COMDAT group with this signature is kept
+  SYMBOL_GUESSED = 1 << 23,     // a file that defines it has been parsed ahead
+  SYMBOL_LISTED = 1 << 24,      // is in link->linker_symbols
 };
 
 // What a relocation needs to know about its symbol; 0 for an ordinary address in the output.
@@ -222,8 +228,13 @@ struct Symbol {
   u32 index;        // in file->elf.symbols, or in link->linker_symbols
   u32 dynamic_index;
   u32 slots;        // in link->slots; 0 for none
-  u32 output_index; // in .symtab, if relocations are written
+  union {
+    u32 first_offer;  // during resolution: its entries in archive indexes
+    u32 output_index; // in .symtab, if relocations are written
+  };
 };
+
+_Static_assert(sizeof(Symbol) == 64, "a symbol fills one cache line");
 
 // ---- Files ----
 
@@ -264,6 +275,7 @@ struct File {
   const char *archive; // or NULL
   bool whole_archive;
   bool just_symbols;
+  bool is_blob; // -b binary: it has no e_flags or properties to merge
   // For an archive member, the reference that pulled it in. The file is NULL for -u.
   const Symbol *pulled_for;
   const File *pulled_by;
@@ -278,7 +290,6 @@ struct File {
   bool wants_executable_stack;
 
   u32 *symbol_ids;        // per global symbol
-  u8 *symbol_kinds;       // per global symbol; belongs to resolution
   Symbol **local_symbols; // per local symbol, made on demand; or NULL
   u64 *values;            // per symbol, once addresses are final
   u8 *traits;             // likewise
@@ -315,6 +326,12 @@ typedef struct {
   u32 type;
   u64 value;
 } Property;
+
+typedef struct {
+  const char *name;
+  u64 end; // by clock_nanoseconds and parallel_nanoseconds
+  u64 parallel_end;
+} Pass;
 
 struct Link {
   Options options;
@@ -356,6 +373,11 @@ struct Link {
   u64 file_size;
   Section *build_id; // a note whose description the writer fills in last
 
+  VEC(Pass) passes;
+
+  // Hears of each relocation whose symbol is TRAIT_REPORTED or TRAIT_DISCARDED.
+  void (*note_reference)(const Link *link, const Section *section, const ElfReloc *reloc);
+
   // Each belongs to one module.
   struct Loader *loader;
   struct Exports *exports;
@@ -384,6 +406,8 @@ Symbol *intern_symbol(Link *link, const char *name);
 Symbol *find_symbol(const Link *link, const char *name);
 Symbol *find_symbol_sized(const Link *link, const char *name, u32 size);
 
+// Makes the internal file the symbol's owner.
+void adopt_symbol(Link *link, Symbol *symbol);
 // Makes the linker the definer, whatever defined the symbol before, and brings its traits up to
 // date. A NULL section makes it absolute. Later, simply store a new section and value.
 void define_symbol(Link *link, Symbol *symbol, Section *section, u64 value, u8 visibility);
@@ -405,19 +429,22 @@ static inline u8 symbol_visibility(const Symbol *symbol) {
   return symbol->other & 3;
 }
 
+static inline void restrict_visibility(Symbol *symbol, u8 visibility) {
+  // The default, 0, wraps around to be the weakest.
+  if ((u8)(visibility - 1) < (u8)(symbol_visibility(symbol) - 1))
+    symbol->other = (symbol->other & ~3) | visibility;
+}
+
 // `index` counts from the start of the file's symbol table.
 static inline Symbol *global_symbol(const Link *link, const File *file, u32 index) {
   return &link->symbols[file->symbol_ids[index - file->elf.first_global]];
 }
 
 // True for exactly one (object, index) per symbol that an object defines or that stays undefined.
-// The others are link->linker_symbols and imports, which are in imported_symbols of their library.
+// The others are link->linker_symbols and imports.
 static inline bool symbol_belongs_to(const Symbol *symbol, const File *file, u32 index) {
   return symbol->file == file && symbol->index == index;
 }
-
-// The mentioned symbols that a library defines for us, in the order of its symbol table.
-SymbolVec imported_symbols(const Link *link, const File *library);
 
 // ---- sections.c ----
 
@@ -431,6 +458,8 @@ Section *new_synthetic(Link *link, const char *name, u32 type, u32 flags, u32 al
 // It goes after `after`, or last for NULL. Call it once the section has its size.
 OutputSection *add_trailing_output(Link *link, Section *section, const OutputSection *after);
 Edits *section_edits(Section *section);
+// The section that a file's symbol is defined in, or NULL.
+Section *defining_section(const File *file, u32 index);
 // Orders the relocations by offset, keeping the order of those that share one.
 void sort_relocs(Section *section);
 // The section that an SHF_LINK_ORDER section follows, or NULL if that one was dropped.
@@ -483,6 +512,11 @@ static inline u64 symbol_address(const Link *link, const Symbol *symbol) {
     return symbol_plt_address(link, symbol);
   return symbol_definition_address(symbol);
 }
+
+// Ends a pass, for --time and --time-trace.
+void note_pass(Link *link, const char *name);
+// -o, else a script's OUTPUT, else "a.out".
+const char *output_path(const Link *link);
 
 // Runs `task` on every object, the internal file among them, in parallel.
 typedef void FileTask(Link *link, File *file);

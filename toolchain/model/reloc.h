@@ -104,6 +104,10 @@ typedef struct {
   i64 (*get_field)(const u8 *in, u32 type);
 } RelocTable;
 
+// Fills file->traits, once it is known which sections are live.
+void compute_traits(Link *link, File *file);
+// What symbol `index` of a file stands for in the current layout; its traits must be known.
+u64 current_symbol_value(const Link *link, const File *file, u32 index);
 // The site of any relocation in the current layout, with a NULL `out`.
 Site site_at(const Link *link, const Section *section, const ElfReloc *reloc);
 // The section and offset that the relocation's symbol is defined at; NULL if there is none.
@@ -189,7 +193,5 @@ void record_needs(Link *link, const Site *site, u32 type, U32Vec *dynamic_sites)
 u64 reloc_symbol_size(const Link *link, const File *file, const ElfReloc *reloc);
 // What a reference to a section that is not in the output reads as.
 u64 tombstone(const Section *section, const RelocInfo *info);
-// Reports a reference to an undefined symbol from a section that the scan does not see.
-void check_unloaded_reference(const Site *site);
 // For a value that does not fit: returns that of a thunk, or reports an error.
 u64 settle_overflow(const Site *site, u32 type, u64 value);

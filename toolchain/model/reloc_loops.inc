@@ -54,12 +54,14 @@ __attribute__((noinline)) static u32 table_apply_fully(Site site, u8 rule) {
   const Section *section = site.section;
   u32 type = site.reloc->type;
   if (UNLIKELY(site.traits & TRAIT_DISCARDED)) {
+    if (!(section->flags & SHF_ALLOC) && !(section->marks & SECTION_DEBUG))
+      site.link->note_reference(site.link, section, site.reloc);
     table_put_field(site.out, type, tombstone(section, &table_relocs[type]));
     return table_rules[rule].eat;
   }
   if (!(section->flags & SHF_ALLOC)) {
     if (UNLIKELY(site.traits & TRAIT_REPORTED))
-      check_unloaded_reference(&site);
+      site.link->note_reference(site.link, section, site.reloc);
   } else if (!rule) {
     rule = table_choose_write_rule(&site);
   }

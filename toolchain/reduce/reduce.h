@@ -13,3 +13,5 @@ void merge_sections(Link *link);
 void fold_identical_sections(Link *link);
 // Records what each relocation of the loaded sections needs, and reports undefined symbols.
 void scan_relocations(Link *link);
+// Before the scan, and under -r too: adds TRAIT_DISCARDED and TRAIT_REPORTED to the global symbols.
+void settle_traits(Link *link);

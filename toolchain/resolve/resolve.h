@@ -22,6 +22,8 @@ void load_inputs(Link *link, const LoadHooks *hooks);
 // Makes the Section objects of the loaded files, common symbols' among them, and binds each
 // definition to its section.
 void create_sections(Link *link);
+// A library that is reached only through DT_NEEDED and defines the name, or NULL.
+const File *indirect_definer(const Link *link, const char *name);
 // Reports symbols that the shared libraries need and nothing defines.
 void check_library_references(Link *link);
 

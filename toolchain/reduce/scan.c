@@ -1,0 +1,117 @@
+// Walks the relocations of the loaded sections once, to learn what the output must provide.
+#include "model/target.h"
+#include "reduce/reduce.h"
+#include "reduce/undefined.h"
+
+enum { SYMBOLS_PER_TASK = 8192 };
+
+static void flag_troubled_symbols(void *context, u32 begin, u32 end) {
+  const Link *link = context;
+  for (Symbol *symbol = link->symbols + begin; symbol < link->symbols + end; symbol++) {
+    if (!(symbol->flags & SYMBOL_MENTIONED))
+      continue;
+    // An anchor of an output section has no file index, and is never dropped.
+    const Section *section = symbol->section;
+    if (section && !section->live && symbol->file != link->internal)
+      symbol->traits = TRAIT_DISCARDED;
+    if ((!symbol_is_defined(symbol) || symbol->flags & SYMBOL_HAS_WARNING) &&
+        reference_is_reported(link, symbol))
+      symbol->traits |= TRAIT_REPORTED;
+  }
+}
+
+void settle_traits(Link *link) {
+  parallel_ranges(symbol_id_limit(link), SYMBOLS_PER_TASK, flag_troubled_symbols, link);
+}
+
+// The records of functions that are not in the output ask for nothing. The others are scanned as
+// sections of their own, so the indexes of their relocations need correcting.
+static void scan_records(Link *link, Section *section, u32 first, u32 end, U32Vec *sites) {
+  Section part = *section;
+  part.relocs += first;
+  part.reloc_count = end - first;
+  part.rules = NULL;
+  link->target->table->scan(link, &part);
+  for (u32 i = 1; part.dynamic_sites && i <= part.dynamic_sites[0]; i++)
+    VEC_PUSH(*sites, first + part.dynamic_sites[i]);
+}
+
+static void scan_frames(Link *link, Section *section) {
+  const File *file = section->file;
+  const Frames *frames = file->frames;
+  U32Vec sites = {0};
+  VEC_PUSH(sites, 0);
+  u32 first = 0;
+  for (u32 i = 0; i < frames->fdes.count; i++) {
+    const FrameRecord *fde = &frames->fdes.items[frames->file_order ? frames->file_order[i] : i];
+    const Section *function = file->section_by_index[fde->function];
+    if (fde->section != section || (function->live && !function->leader))
+      continue;
+    if (first < fde->first_reloc)
+      scan_records(link, section, first, fde->first_reloc, &sites);
+    first = fde->first_reloc + fde->reloc_count;
+  }
+  scan_records(link, section, first, section->reloc_count, &sites);
+  sites.items[0] = sites.count - 1;
+  section->dynamic_sites = sites.items[0] ? sites.items : NULL;
+}
+
+static void scan_file(Link *link, File *file) {
+  compute_traits(link, file);
+  VEC_FOR_EACH (item, file->sections) {
+    Section *section = *item;
+    if (!section->live || !section->reloc_count || section->leader || !(section->flags & SHF_ALLOC))
+      continue;
+    if (link->target->shrinks && section->flags & SHF_EXECINSTR)
+      sort_relocs(section);
+    if (section->marks & SECTION_EH_FRAME)
+      scan_frames(link, section);
+    else
+      link->target->table->scan(link, section);
+    if (section->dynamic_sites && !(section->output->flags & SHF_WRITE))
+      ATOMIC_OR(&link->needs, LINK_HAS_TEXT_RELOCS);
+  }
+}
+
+// The first relocation of a read-only section that the loader must apply, or NULL.
+static const ElfReloc *find_text_reloc(const Link *link, const Section *section) {
+  const u32 *sites = section->dynamic_sites;
+  for (u32 i = 1; sites && !(section->output->flags & SHF_WRITE) && i <= sites[0]; i++)
+    if (dynamic_site_kind(link, section, &section->relocs[sites[i]]) != DYNAMIC_NOTHING)
+      return &section->relocs[sites[i]];
+  return NULL;
+}
+
+static void report_text_relocs(Link *link) {
+  const Options *options = &link->options;
+  bool is_error = options->z.text == TRI_YES;
+  bool warns = options->z.text != TRI_NO && tristate_or(options->warn_textrel, link->is_pic);
+  link->needs &= ~LINK_HAS_TEXT_RELOCS;
+  VEC_FOR_EACH (file, link->objects) {
+    VEC_FOR_EACH (item, (*file)->sections) {
+      const ElfReloc *reloc = find_text_reloc(link, *item);
+      if (!reloc)
+        continue;
+      link->needs |= LINK_HAS_TEXT_RELOCS;
+      if (!is_error && !warns)
+        return;
+      report_warning("%s: relocation against `%s' in read-only section `%s'", (*file)->elf.name,
+                     symbol_display_name(link, *file, reloc->symbol), (*item)->name);
+      if (is_error)
+        report_error("read-only segment has dynamic relocations");
+      else
+        report_warning("creating DT_TEXTREL in a %s", options->kind == OUTPUT_SHARED
+                                                          ? "shared object"
+                                                          : link->is_pic ? "PIE" : "PDE");
+      return;
+    }
+  }
+}
+
+void scan_relocations(Link *link) {
+  link->note_reference = note_reference;
+  for_each_object(link, scan_file);
+  report_references(link);
+  if (link->needs & LINK_HAS_TEXT_RELOCS)
+    report_text_relocs(link);
+}
