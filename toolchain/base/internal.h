@@ -9,9 +9,6 @@ bool run_holding_messages(Task *task, void *context, u32 index);
 // Prints what was held, in the order of the tasks' indexes.
 void release_messages(void);
 
-// A buffer of this thread that later calls reuse.
-void *thread_scratch(size_t size);
-
 // Fatal if a mapped input has become shorter, or if `output` names an input.
 void check_inputs_unharmed(void);
 void check_output_is_no_input(const char *output, u64 device, u64 inode);

@@ -16,3 +16,6 @@ void fill_target_hooks(const Link *link, LoadHooks *hooks);
 u32 claim_threads(const Options *options, u32 wanted);
 // Gives the jobserver its tokens back. exit_now does so too; it is safe in a signal handler.
 void release_threads(void);
+
+// `start` is when the link began, by clock_nanoseconds.
+void report_times(const Link *link, u64 start);

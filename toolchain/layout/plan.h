@@ -252,11 +252,6 @@ static inline bool is_relocatable(const Link *link) {
   return link->options.kind == OUTPUT_RELOCATABLE;
 }
 
-static inline const char *output_path(const Link *link) {
-  const char *path = link->options.output ? link->options.output : link->script.output_path;
-  return path ? path : "a.out";
-}
-
 static inline const char *output_format(const Link *link) {
   const char *format = link->options.output_format;
   format = format ? format : link->script.output_format;

@@ -130,6 +130,7 @@ struct OutputSection {
   u64 plain_size;
   Section anchor;     // empty, at `address`: symbols relative to this section are defined in it
   struct Plan *plan;  // belongs to layout
+  u32 name_offset;    // in .shstrtab
   u32 section_symbol; // its index in .symtab, if relocations are written
 };
 

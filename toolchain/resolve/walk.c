@@ -242,9 +242,6 @@ void load_inputs(Link *link, const LoadHooks *hooks) {
   VEC_PUSH(link->objects, link->internal);
   create_symbol_table(link);
   list_loads(link);
-  if (!link->loader->seen_libraries.count && !link->loader->shelves.count &&
-      !opened_inputs()->count)
-    fatal("no input files");
   hooks->inputs_measured(link, link->loader->input_bytes);
   note_pass(link, "open inputs");
 

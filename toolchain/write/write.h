@@ -9,6 +9,5 @@ void compute_symbol_values(Link *link);
 void add_section_names(Link *link);
 // Writes all of an output section, relocated, into output->size bytes, in parallel.
 void render_output_section(const Link *link, const OutputSection *output, u8 *out);
-// Writes one input section, relocated, into section->size bytes.
-void render_section(const Link *link, const Section *section, u8 *out);
-void write_elf(Link *link);
+// The caller commits the file, unless writing has reported errors.
+OutputFile *write_elf(Link *link);

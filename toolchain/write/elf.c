@@ -1,0 +1,139 @@
+// Writes the ELF file in chunks. Each is built, relocated and hashed in a buffer that stays in the
+// cache, and then handed to the kernel, so no pass reads the output back. The build ID is the hash
+// of the chunks' hashes; their bounds depend on the layout alone.
+#include "base/hash.h"
+#include "write/headers.h"
+#include "write/render.h"
+#include "write/write.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+enum { CHUNK_SIZE = 256 << 10, LARGEST_FILLED_GAP = 8 << 10, BUILD_ID_OFFSET = 16 };
+
+// Bytes [begin, end) of the file, which hold stretches [first, last).
+typedef struct {
+  u64 begin;
+  u64 end;
+  u32 first;
+  u32 last;
+} Chunk;
+
+typedef struct {
+  const Link *link;
+  OutputFile *file;
+  StretchVec stretches;
+  VEC(Chunk) chunks;
+  XXH128_hash_t *hashes; // NULL if no build ID needs them
+  bool failed;
+} Writer;
+
+static int compare_offsets(const void *a, const void *b, UNUSED const void *context) {
+  u64 x = (*(OutputSection *const *)a)->offset, y = (*(OutputSection *const *)b)->offset;
+  return (x > y) - (x < y);
+}
+
+static Chunk *cover(Writer *writer, u64 begin, u64 end) {
+  Chunk *last = &writer->chunks.items[writer->chunks.count - 1];
+  if (begin > last->end + LARGEST_FILLED_GAP || (end - last->begin > CHUNK_SIZE && begin >= last->end)) {
+    u32 next = last->last;
+    VEC_PUSH(writer->chunks, (Chunk){begin, end, next, next});
+    last = &writer->chunks.items[writer->chunks.count - 1];
+  }
+  last->end = MAX(last->end, end);
+  return last;
+}
+
+static void plan_chunks(Writer *writer, bool inside_members) {
+  const Link *link = writer->link;
+  OutputVec outputs = link->outputs;
+  outputs.items = duplicate(outputs.items, outputs.count * sizeof(OutputSection *));
+  sort(outputs.items, outputs.count, sizeof(OutputSection *), compare_offsets, NULL);
+  VEC_FOR_EACH (output, outputs) {
+    if ((*output)->type != SHT_NOBITS && (*output)->size)
+      divide_output(*output, CHUNK_SIZE, inside_members, &writer->stretches);
+  }
+  VEC_PUSH(writer->chunks, (Chunk){.end = file_headers_size(link)});
+  VEC_FOR_EACH (stretch, writer->stretches) {
+    u64 base = stretch->output->offset;
+    cover(writer, base + stretch->begin.offset, base + stretch->end.offset)->last++;
+  }
+  if (link->section_table_offset)
+    cover(writer, link->section_table_offset, link->file_size);
+}
+
+static void write_chunk(void *context, u32 index) {
+  Writer *writer = context;
+  const Link *link = writer->link;
+  const Chunk *chunk = &writer->chunks.items[index];
+  u64 size = chunk->end - chunk->begin, done = 0;
+  u8 *out = (u8 *)thread_scratch(size + 2 * (size_t)RENDER_SLACK) + RENDER_SLACK;
+  if (!index) {
+    put_file_headers(link, out);
+    done = file_headers_size(link);
+  }
+  for (u32 i = chunk->first; i < chunk->last; i++) {
+    const Stretch *stretch = &writer->stretches.items[i];
+    u64 start = stretch->output->offset + stretch->begin.offset - chunk->begin;
+    if (start > done)
+      memset(out + done, 0, start - done);
+    if (!render_stretch(link, stretch, out + start))
+      ATOMIC_STORE(&writer->failed, true);
+    done = MAX(done, start + stretch->end.offset - stretch->begin.offset);
+  }
+  memset(out + done, 0, size - done);
+  if (link->section_table_offset && index + 1 == writer->chunks.count)
+    put_section_table(link, out + (link->section_table_offset - chunk->begin));
+  if (writer->hashes)
+    writer->hashes[index] = XXH3_128bits(out, size);
+  write_output(writer->file, chunk->begin, out, size);
+}
+
+static void write_build_id(const Writer *writer) {
+  const Section *note = writer->link->build_id;
+  XXH128_hash_t id[2];
+  size_t size = note->size - BUILD_ID_OFFSET;
+  for (u32 i = 0; writer->hashes && i < LENGTH(id); i++)
+    id[i] = XXH3_128bits_withSeed(writer->hashes, writer->chunks.count * sizeof *id, i);
+  if (!writer->hashes && getrandom(id, size, 0) != (ssize_t)size)
+    fatal("cannot make a random build ID: %s", strerror(errno));
+  write_output(writer->file,
+               note->output->offset + note->address - note->output->address + BUILD_ID_OFFSET, id,
+               size);
+}
+
+// Runs of chunks get their disk space in one call each. The holes between them stay holes.
+static void preallocate(const Writer *writer) {
+  u64 begin = 0;
+  for (u32 i = 0; i < writer->chunks.count; i++) {
+    const Chunk *chunk = &writer->chunks.items[i];
+    bool is_last = i + 1 == writer->chunks.count;
+    if (!is_last && chunk[1].begin - chunk->end < CHUNK_SIZE)
+      continue;
+    if (chunk->end - begin > CHUNK_SIZE)
+      preallocate_output(writer->file, begin, chunk->end - begin);
+    begin = is_last ? 0 : chunk[1].begin;
+  }
+}
+
+OutputFile *write_elf(Link *link) {
+  BuildIdStyle style = link->options.build_id;
+  const Section *note = link->build_id;
+  bool has_id = note && note->live && note->output && note->output->index &&
+                note->output->type != SHT_NOBITS && style != BUILD_ID_HEX;
+  OutputFile *file =
+      create_output(output_path(link), link->file_size, link->options.kind != OUTPUT_RELOCATABLE);
+  for (bool inside_members = true;; inside_members = false) {
+    Writer writer = {.link = link, .file = file};
+    plan_chunks(&writer, inside_members);
+    preallocate(&writer);
+    if (has_id && style != BUILD_ID_UUID)
+      writer.hashes = NEW_ARRAY(XXH128_hash_t, writer.chunks.count);
+    parallel_for(writer.chunks.count, write_chunk, &writer);
+    if (writer.failed)
+      continue;
+    if (has_id)
+      write_build_id(&writer);
+    return file;
+  }
+}
