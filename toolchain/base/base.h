@@ -110,8 +110,9 @@ void *allocate(size_t size);
 #define NEW(type) ((type *)allocate(sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)allocate(sizeof(type) * (size_t)(count)))
 void *duplicate(const void *data, size_t size);
-// A buffer of this thread that later calls reuse, sort_by_upper_half and sort among them.
-void *thread_scratch(size_t size);
+// A buffer of this thread that later calls for the same use return again.
+typedef enum { SCRATCH_SORT, SCRATCH_OUTPUT, SCRATCH_USES } ScratchUse;
+void *thread_scratch(ScratchUse use, size_t size);
 
 // Address space for an array that grows in place; commit_memory makes its first bytes usable.
 void *reserve_memory(size_t size);

@@ -31,9 +31,9 @@ static void report_lost_page(UNUSED int number, siginfo_t *details, UNUSED void 
   static bool reporting;
   while (__atomic_exchange_n(&reporting, true, __ATOMIC_SEQ_CST))
     pause();
-  const char *parts[] = {diagnostic_settings()->program, ": error: ", "the output", ": ",
-                         "cannot be written", "\n"};
-  VEC_FOR_EACH(file, mapped) {
+  const char *parts[] = {
+      diagnostic_settings()->program, ": error: ", "the output", ": ", "cannot be written", "\n"};
+  VEC_FOR_EACH (file, mapped) {
     if ((uintptr_t)details->si_addr - (uintptr_t)(*file)->data < (*file)->size) {
       parts[2] = (*file)->path;
       parts[4] = shrank;
@@ -156,7 +156,7 @@ char *input_text(const InputFile *file, size_t *size) {
 
 // What was cut from a file's last page reads as zeros and raises no signal.
 void check_inputs_unharmed(void) {
-  VEC_FOR_EACH(file, mapped) {
+  VEC_FOR_EACH (file, mapped) {
     struct stat status;
     if (stat((*file)->path, &status) == 0 && status.st_ino == (*file)->inode &&
         (u64)status.st_size < (*file)->size)
@@ -166,7 +166,7 @@ void check_inputs_unharmed(void) {
 
 // A second hard link is another name, and replacing it harms nothing.
 void check_output_is_no_input(const char *output, u64 device, u64 inode) {
-  VEC_FOR_EACH(file, opened) {
+  VEC_FOR_EACH (file, opened) {
     char input_path[PATH_MAX];
     char output_path[PATH_MAX];
     if ((*file)->inode == inode && (*file)->device == device &&

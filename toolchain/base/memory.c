@@ -128,12 +128,12 @@ void *vec_grow(const void *items, u32 *capacity, size_t item_size) {
   return count ? memcpy(grown, items, count * item_size) : grown;
 }
 
-void *thread_scratch(size_t size) {
-  static _Thread_local void *scratch;
-  static _Thread_local size_t capacity;
-  if (size > capacity) {
-    capacity = MAX(size, 2 * capacity);
-    scratch = allocate(capacity);
+void *thread_scratch(ScratchUse use, size_t size) {
+  static _Thread_local void *scratch[SCRATCH_USES];
+  static _Thread_local size_t capacity[SCRATCH_USES];
+  if (size > capacity[use]) {
+    capacity[use] = MAX(size, 2 * capacity[use]);
+    scratch[use] = allocate(capacity[use]);
   }
-  return scratch;
+  return scratch[use];
 }

@@ -39,7 +39,8 @@ static void merge_sort(const Sorter *sorter, u8 *items, size_t count) {
 }
 
 void sort(void *items, size_t count, size_t item_size, Compare *compare, const void *context) {
-  Sorter sorter = {item_size, compare, context, thread_scratch(count / 2 * item_size)};
+  Sorter sorter = {item_size, compare, context,
+                   thread_scratch(SCRATCH_SORT, count / 2 * item_size)};
   merge_sort(&sorter, items, count);
 }
 
@@ -70,7 +71,7 @@ void sort_by_upper_half(u64 *items, size_t count) {
   const u32 width = count < 2048 ? 8 : 11;
   const u32 mask = (1U << width) - 1;
   u64 *from = items;
-  u64 *to = thread_scratch(count * sizeof(u64));
+  u64 *to = thread_scratch(SCRATCH_SORT, count * sizeof(u64));
   for (u32 shift = 32 + (u32)__builtin_ctzll(varying >> 32); shift < 64 && varying >> shift;
        shift += width) {
     u32 starts[1 << 11];

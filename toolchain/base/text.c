@@ -68,7 +68,7 @@ char *copy_string(const char *text, size_t size) {
 }
 
 bool contains_string(const StringVec *strings, const char *text) {
-  VEC_FOR_EACH(string, *strings) {
+  VEC_FOR_EACH (string, *strings) {
     if (equal_strings(*string, text))
       return true;
   }

@@ -46,7 +46,8 @@ static void adopt_target(Link *link) {
 }
 
 static void start_workers(Link *link, u64 input_bytes) {
-  start_threads(claim_threads(&link->options, (u32)MIN(1 + input_bytes / BYTES_PER_THREAD, MAX_THREADS)));
+  start_threads(
+      claim_threads(&link->options, (u32)MIN(1 + input_bytes / BYTES_PER_THREAD, MAX_THREADS)));
 }
 
 // --noinhibit-exec asks for an output in spite of errors.

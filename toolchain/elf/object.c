@@ -118,8 +118,8 @@ void elf_read_symbols(ElfFile *elf, const ElfSection *table) {
   if (elf->first_global > elf->symbol_count)
     elf_damaged(elf, "the symbol table has more local symbols than symbols");
   const u8 *data = elf->bytes.data + table->offset;
-  elf->symbols =
-      elf->identity.word_size == 8 ? (const ElfSymbol *)data : widen_symbols(data, elf->symbol_count);
+  elf->symbols = elf->identity.word_size == 8 ? (const ElfSymbol *)data
+                                              : widen_symbols(data, elf->symbol_count);
   Bytes names = elf_linked_strings(elf, table);
   elf->names = (const char *)names.data;
   elf->names_size = names.size;
@@ -149,7 +149,8 @@ void read_elf(ElfFile *elf, const char *name, Bytes bytes, u32 symbol_table) {
   u64 count = header.e_shnum ? header.e_shnum : first->size;
   elf->sections = section_table(elf, header.e_shoff, count);
   elf->section_count = (u32)count;
-  Bytes names = string_table(elf, header.e_shstrndx == SHN_XINDEX ? first->link : header.e_shstrndx);
+  Bytes names =
+      string_table(elf, header.e_shstrndx == SHN_XINDEX ? first->link : header.e_shstrndx);
   elf->section_names = (const char *)names.data;
 
   const ElfSection *symbols = NULL;

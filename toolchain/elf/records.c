@@ -13,9 +13,9 @@ u8 *put_word(u8 *to, u32 word_size, u64 value) {
 u8 *put_elf_section(u8 *to, u32 word_size, const ElfSection *section) {
   if (word_size == 8)
     return put_record(to, section, sizeof *section);
-  Elf32_Shdr narrow = {section->name,          section->type,           (u32)section->flags,
-                       (u32)section->address,  (u32)section->offset,    (u32)section->size,
-                       section->link,          section->info,           (u32)section->alignment,
+  Elf32_Shdr narrow = {section->name,           section->type,        (u32)section->flags,
+                       (u32)section->address,   (u32)section->offset, (u32)section->size,
+                       section->link,           section->info,        (u32)section->alignment,
                        (u32)section->entry_size};
   return put_record(to, &narrow, sizeof narrow);
 }

@@ -228,7 +228,7 @@ struct Symbol {
   u64 value;        // offset in `section`, or absolute value
   u32 index;        // in file->elf.symbols, or in link->linker_symbols
   u32 dynamic_index;
-  u32 slots;        // in link->slots; 0 for none
+  u32 slots; // in link->slots; 0 for none
   union {
     u32 first_offer;  // during resolution: its entries in archive indexes
     u32 output_index; // in .symtab, if relocations are written
@@ -314,7 +314,7 @@ enum {
   LINK_HAS_STATIC_TLS = 8,
   LINK_HAS_CANONICAL_PLT = 16,
   LINK_HAS_FAR_BRANCHES = 32, // one that may take a thunk leads to an address outside the image
-  LINK_HAS_STABS = 64, // set when the sections are made
+  LINK_HAS_STABS = 64,        // set when the sections are made
 };
 
 typedef struct {

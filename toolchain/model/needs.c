@@ -57,8 +57,10 @@ static void bring_home(Link *link, const Site *site, const RelocInfo *info, U32V
       refuse_position_dependence(link, site);
   } else if ((symbol->file->elf.symbols[symbol->index].other & 3) == STV_PROTECTED &&
              link->options.z.extern_protected_data != TRI_YES) {
-    site_error(site, "needs a copy relocation against non-copyable protected symbol in %s; "
-                     "recompile with -fPIC", symbol->file->elf.name);
+    site_error(site,
+               "needs a copy relocation against non-copyable protected symbol in %s; "
+               "recompile with -fPIC",
+               symbol->file->elf.name);
   } else {
     need(link, site, NEEDS_COPY);
   }

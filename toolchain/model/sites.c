@@ -111,7 +111,8 @@ u64 reloc_symbol_size(const Link *link, const File *file, const ElfReloc *reloc)
   if (reloc->symbol >= file->elf.first_global)
     return symbol_size(global_symbol(link, file, reloc->symbol));
   const ElfSymbol *symbol = &file->elf.symbols[reloc->symbol];
-  const Section *section = symbol->type == STT_SECTION ? defining_section(file, reloc->symbol) : NULL;
+  const Section *section =
+      symbol->type == STT_SECTION ? defining_section(file, reloc->symbol) : NULL;
   return section ? section->input_size : symbol->size;
 }
 

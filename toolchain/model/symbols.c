@@ -146,10 +146,9 @@ void define_symbol(Link *link, Symbol *symbol, Section *section, u64 value, u8 v
 }
 
 bool symbol_is_providable(const Symbol *symbol) {
-  return !symbol_is_defined(symbol) &&
-         (symbol->flags & SYMBOL_MENTIONED ||
-          (symbol->state != SYMBOL_SHARED &&
-           symbol->flags & (SYMBOL_LIBRARY_REFERS | SYMBOL_SOUGHT)));
+  return !symbol_is_defined(symbol) && (symbol->flags & SYMBOL_MENTIONED ||
+                                        (symbol->state != SYMBOL_SHARED &&
+                                         symbol->flags & (SYMBOL_LIBRARY_REFERS | SYMBOL_SOUGHT)));
 }
 
 void update_traits(UNUSED const Link *link, Symbol *symbol) {

@@ -102,7 +102,8 @@ static void report_text_relocs(Link *link) {
       else
         report_warning("creating DT_TEXTREL in a %s", options->kind == OUTPUT_SHARED
                                                           ? "shared object"
-                                                          : link->is_pic ? "PIE" : "PDE");
+                                                      : link->is_pic ? "PIE"
+                                                                     : "PDE");
       return;
     }
   }

@@ -132,7 +132,7 @@ static void add_nested(Link *link, InputFile *input, InputState state, bool was_
   }
 }
 
-void add_input(Link *link, InputFile *input, InputState state, bool was_searched) {
+void add_opened_input(Link *link, InputFile *input, InputState state, bool was_searched) {
   add_nested(link, input, state, was_searched, 0);
 }
 
@@ -158,8 +158,8 @@ static void add_script_inputs(Link *link, const Reading *reading, InputState out
     else if (item.kind == SCRIPT_LIBRARY)
       add_nested(link, find_library(link, item.name, state.static_only), state, true, depth);
     else if (item.kind == SCRIPT_GROUP_START || item.kind == SCRIPT_GROUP_END)
-      add_load(link, (Load){.kind = item.kind == SCRIPT_GROUP_START ? LOAD_GROUP_START
-                                                                    : LOAD_GROUP_END});
+      add_load(link,
+               (Load){.kind = item.kind == SCRIPT_GROUP_START ? LOAD_GROUP_START : LOAD_GROUP_END});
     else if (item.kind == SCRIPT_TARGET)
       outer.binary = equal_strings(item.name, "binary");
   }
@@ -231,10 +231,10 @@ static void add_spec(Link *link, const InputSpec *spec, const Reading *reading) 
   bool static_only = spec->state.static_only || link->options.kind == OUTPUT_RELOCATABLE;
   switch (spec->kind) {
   case INPUT_FILE:
-    add_input(link, find_named_input(link, spec->name, NULL), spec->state, false);
+    add_opened_input(link, find_named_input(link, spec->name, NULL), spec->state, false);
     break;
   case INPUT_LIBRARY:
-    add_input(link, find_library(link, spec->name, static_only), spec->state, true);
+    add_opened_input(link, find_library(link, spec->name, static_only), spec->state, true);
     break;
   case INPUT_GROUP_START:
     add_load(link, (Load){.kind = LOAD_GROUP_START});
@@ -265,8 +265,8 @@ void list_loads(Link *link) {
   for (u32 i = 0; i < link->script.inputs.count; i++) {
     ScriptInput item = link->script.inputs.items[i];
     if (item.kind == SCRIPT_STARTUP)
-      add_input(link, find_named_input(link, item.name, item.location.source->path),
-                (InputState){0}, false);
+      add_opened_input(link, find_named_input(link, item.name, item.location.source->path),
+                       (InputState){0}, false);
   }
   for (u32 i = 0; i < link->options.inputs.count; i++)
     add_spec(link, &link->options.inputs.items[i], &readings[i]);

@@ -63,8 +63,8 @@ static u32 look_up(const File *library, const Query *query) {
   }
   u32 index = 0;
   do
-    index = library_find(&library->elf, library->library, query->name, query->size, query->hash,
-                         index);
+    index =
+        library_find(&library->elf, library->library, query->name, query->size, query->hash, index);
   while (index && !answers(library, index, query));
   return index;
 }

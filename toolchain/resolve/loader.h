@@ -105,7 +105,7 @@ typedef struct Loader {
   u64 input_bytes;
   StringVec script_directories; // SEARCH_DIR
   Map found_libraries;
-  Map opened; // an InputFile's shelf or library
+  Map opened;        // an InputFile's shelf or library
   StringVec skipped; // what a search passed over for being of another target
 
   VEC(Shelf *) shelves;
@@ -146,7 +146,7 @@ bool identify_input(const InputFile *input, ElfIdentity *identity);
 // Settles the target and fills loader->loads.
 void list_loads(Link *link);
 // Appends what a plugin asks for.
-void add_input(Link *link, InputFile *input, InputState state, bool was_searched);
+void add_opened_input(Link *link, InputFile *input, InputState state, bool was_searched);
 File *new_file(FileKind kind, const char *name, Bytes bytes);
 
 // ---- objects.c ----

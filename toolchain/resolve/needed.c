@@ -85,11 +85,13 @@ static File *find_needed(const Link *link, const File *user, const char *name) {
       return *seen;
   }
   if (strchr(name, '/'))
-    return try_library(link, format_string("%s%s", *name == '/' ? link->options.sysroot : "", name));
+    return try_library(link,
+                       format_string("%s%s", *name == '/' ? link->options.sysroot : "", name));
   StringVec directories = needed_directories(link, user);
   File *file = NULL;
   for (u32 i = 0; !file && i < directories.count; i++)
-    file = try_library(link, format_string("%s/%s", expand_origin(directories.items[i], user), name));
+    file =
+        try_library(link, format_string("%s/%s", expand_origin(directories.items[i], user), name));
   return file;
 }
 

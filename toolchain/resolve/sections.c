@@ -10,8 +10,9 @@ static bool is_reloc_table(u32 type) {
 }
 
 static bool is_debug_name(const char *name) {
-  static const char *const prefixes[] = {".debug", ".zdebug", ".gnu.debuglto_.debug_",
-                                         ".gnu.linkonce.wi.", ".line", ".stab", ".gdb_index"};
+  static const char *const prefixes[] = {
+      ".debug", ".zdebug",   ".gnu.debuglto_.debug_", ".gnu.linkonce.wi.", ".line",
+      ".stab",  ".gdb_index"};
   for (u32 i = 0; i < LENGTH(prefixes); i++)
     if (starts_with(name, prefixes[i]))
       return true;
@@ -98,7 +99,8 @@ static bool fill_section(Link *link, File *file, u32 index, Section *section) {
   section->alignment_log2 = (u8)log2_ceil(alignment);
   section->data = contents.data;
   section->input_size = section->size;
-  if (section->type == link->target->unwind_section_type && link->options.kind != OUTPUT_RELOCATABLE)
+  if (section->type == link->target->unwind_section_type &&
+      link->options.kind != OUTPUT_RELOCATABLE)
     section->type = SHT_PROGBITS;
   if (!(header->flags & SHF_EXECINSTR) && section->name[0] && section->name[1] == 'g' &&
       starts_with(section->name, warning_prefix))
@@ -137,7 +139,8 @@ static void add_common_section(const Link *link, File *file, Symbol *symbol) {
   const ElfSymbol *record = &file->elf.symbols[symbol->index];
   if (symbol->value > 1ULL << MAX_ALIGNMENT_LOG2 || record->size >> 48)
     elf_damaged(&file->elf, "common symbol `%s' has an impossible size or alignment", symbol->name);
-  bool is_tls = record->type == STT_TLS, is_large = record->section == link->target->large_common_index;
+  bool is_tls = record->type == STT_TLS,
+       is_large = record->section == link->target->large_common_index;
   Section *section = NEW(Section);
   *section = (Section){.size = record->size,
                        .alignment_log2 = (u8)log2_ceil(symbol->value),
@@ -163,9 +166,9 @@ static bool allocates_commons(const Link *link) {
 
 static void bind_symbols(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
-  bool inhibits_commons = link->options.kind == OUTPUT_SHARED &&
-                          (link->options.define_common == TRI_NO ||
-                           link->script.inhibit_common_allocation);
+  bool inhibits_commons =
+      link->options.kind == OUTPUT_SHARED &&
+      (link->options.define_common == TRI_NO || link->script.inhibit_common_allocation);
   for (u32 i = elf->first_global; i < elf->symbol_count; i++) {
     Mention mention = file->loading->mentions[i - elf->first_global];
     if (mention.state <= SYMBOL_UNDEFINED ||
@@ -177,8 +180,8 @@ static void bind_symbols(Link *link, File *file) {
     symbol->other |= elf->symbols[i].other & ~3;
     if (symbol->state == SYMBOL_COMMON) {
       if (inhibits_commons)
-        *symbol = (Symbol){symbol->name, symbol->name_size, symbol->flags, SYMBOL_UNDEFINED,
-                           .file = file, .index = i};
+        *symbol = (Symbol){symbol->name,     symbol->name_size, symbol->flags,
+                           SYMBOL_UNDEFINED, .file = file,      .index = i};
       else if (allocates_commons(link))
         add_common_section(link, file, symbol);
       continue;

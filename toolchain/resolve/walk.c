@@ -124,17 +124,22 @@ static void take_load(Link *link, u32 position, bool is_repeat) {
   }
 }
 
+typedef struct {
+  u32 start;
+  u32 load_count;
+} OpenGroup;
+
 // A group is walked again for as long as that loads anything.
 static void walk(Link *link) {
   const Loader *loader = link->loader;
-  VEC(struct { u32 start, load_count; }) groups = {0};
+  VEC(OpenGroup) groups = {0};
   u32 reached = 0;
   for (u32 i = 0; i < loader->loads.count; i++) {
     LoadKind kind = loader->loads.items[i].kind;
     bool is_repeat = i < reached;
     reached = MAX(reached, i + 1);
     if (kind == LOAD_GROUP_START) {
-      VEC_PUSH(groups, (__typeof__(*groups.items)){i, loader->load_count});
+      VEC_PUSH(groups, (OpenGroup){i, loader->load_count});
     } else if (kind == LOAD_GROUP_END) {
       groups.count--;
       if (groups.items[groups.count].load_count != loader->load_count)
@@ -192,7 +197,7 @@ static FileVec open_compiled(Link *link, const LtoResult *result, u32 position) 
   }
   VEC_FOR_EACH (name, result->libraries) {
     InputState state = link->options.final_state;
-    add_input(link, find_library(link, *name, state.static_only), state, true);
+    add_opened_input(link, find_library(link, *name, state.static_only), state, true);
   }
   parse_named_objects(link);
   parse_objects(link, &files);

@@ -44,7 +44,8 @@ static const ElfSymbol *winning_record(const Symbol *symbol) {
 
 static void check_thread_locality(const Symbol *symbol, const File *file, Mention mention) {
   const File *other = symbol->file;
-  bool is_definition = mention.state > SYMBOL_UNDEFINED, was_defined = symbol->state > SYMBOL_UNDEFINED;
+  bool is_definition = mention.state > SYMBOL_UNDEFINED,
+       was_defined = symbol->state > SYMBOL_UNDEFINED;
   if (symbol->state == SYMBOL_ABSENT || other->kind == FILE_INTERNAL || other->kind == FILE_IR ||
       file->kind == FILE_IR || (!mention.type && !is_definition) || (!symbol->type && !was_defined))
     return;
@@ -75,7 +76,8 @@ static void meet_common(Link *link, Symbol *symbol, File *file, u32 index, Menti
     if (mention.state != SYMBOL_DEFINED)
       return;
     if (name)
-      report_warning("%s: definition of `%s' overriding common from %s", file->elf.name, name, other);
+      report_warning("%s: definition of `%s' overriding common from %s", file->elf.name, name,
+                     other);
     take_over(symbol, file, index, mention);
   } else if (symbol->state == SYMBOL_DEFINED) {
     if (name)
@@ -115,7 +117,8 @@ static void meet_again(Link *link, Symbol *symbol, File *file, u32 index, Mentio
   } else if (mention.state == SYMBOL_DEFINED && !link->options.allow_multiple_definition &&
              (link->options.disable_multiple_abs_defs ||
               !(file->just_symbols || symbol->file->just_symbols))) {
-    VEC_PUSH(link->loader->duplicates, (Duplicate){symbol, symbol->file, file, symbol->index, index});
+    VEC_PUSH(link->loader->duplicates,
+             (Duplicate){symbol, symbol->file, file, symbol->index, index});
   }
 }
 
@@ -151,7 +154,8 @@ static inline void resolve_symbol(Link *link, Symbol *symbol, File *file, u32 in
     meet_common(link, symbol, file, index, mention);
   else if (symbol->state < mention.state)
     take_over(symbol, file, index, mention);
-  else if (symbol->state == mention.state && (mention.state == SYMBOL_DEFINED || mention.has_version))
+  else if (symbol->state == mention.state &&
+           (mention.state == SYMBOL_DEFINED || mention.has_version))
     meet_again(link, symbol, file, index, mention);
   if (UNLIKELY(mention.has_version))
     promise_default_version(link, symbol, file, index);

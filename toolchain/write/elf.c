@@ -35,7 +35,8 @@ static int compare_offsets(const void *a, const void *b, UNUSED const void *cont
 
 static Chunk *cover(Writer *writer, u64 begin, u64 end) {
   Chunk *last = &writer->chunks.items[writer->chunks.count - 1];
-  if (begin > last->end + LARGEST_FILLED_GAP || (end - last->begin > CHUNK_SIZE && begin >= last->end)) {
+  if (begin > last->end + LARGEST_FILLED_GAP ||
+      (end - last->begin > CHUNK_SIZE && begin >= last->end)) {
     u32 next = last->last;
     VEC_PUSH(writer->chunks, (Chunk){begin, end, next, next});
     last = &writer->chunks.items[writer->chunks.count - 1];
@@ -67,7 +68,7 @@ static void write_chunk(void *context, u32 index) {
   const Link *link = writer->link;
   const Chunk *chunk = &writer->chunks.items[index];
   u64 size = chunk->end - chunk->begin, done = 0;
-  u8 *out = (u8 *)thread_scratch(size + 2 * (size_t)RENDER_SLACK) + RENDER_SLACK;
+  u8 *out = (u8 *)thread_scratch(SCRATCH_OUTPUT, size + 2 * (size_t)RENDER_SLACK) + RENDER_SLACK;
   if (!index) {
     put_file_headers(link, out);
     done = file_headers_size(link);

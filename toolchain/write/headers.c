@@ -63,9 +63,9 @@ u64 file_headers_size(const Link *link) {
 void put_file_headers(const Link *link, u8 *out) {
   u32 word_size = link->word_size, segments = link->segments.count;
   u32 sections = link->section_table_offset ? link->outputs.count + 1 : 0;
-  const u8 identity[EI_NIDENT] = {ELFMAG0,     ELFMAG1,    ELFMAG2,
-                                  ELFMAG3,     word_size == 8 ? ELFCLASS64 : ELFCLASS32,
-                                  ELFDATA2LSB, EV_CURRENT, os_abi(link)};
+  const u8 identity[EI_NIDENT] = {
+      ELFMAG0,     ELFMAG1,    ELFMAG2,     ELFMAG3, word_size == 8 ? ELFCLASS64 : ELFCLASS32,
+      ELFDATA2LSB, EV_CURRENT, os_abi(link)};
   memcpy(out, identity, EI_NIDENT);
   put16(out + EI_NIDENT, file_type(link));
   put16(out + EI_NIDENT + 2, link->target->machine);
@@ -93,10 +93,14 @@ static u32 index_of(const Section *section) {
 }
 
 static ElfSection section_header(const OutputSection *output) {
-  ElfSection header = {output->name_offset, output->type,
-                       output->flags,       output->address,
-                       output->offset,      output->size,
-                       .alignment = MAX(output->alignment, 1), output->entry_size};
+  ElfSection header = {output->name_offset,
+                       output->type,
+                       output->flags,
+                       output->address,
+                       output->offset,
+                       output->size,
+                       .alignment = MAX(output->alignment, 1),
+                       output->entry_size};
   const Section *first = NULL;
   VEC_FOR_EACH (member, output->members) {
     first = *member;

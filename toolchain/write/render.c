@@ -60,8 +60,9 @@ static Seam find_seam(const OutputSection *output, u64 goal, bool inside_members
     return seam;
   goal -= seam.offset;
   if (goal >= section->size)
-    return index + 1 < output->members.count ? (Seam){member_offset(output, index + 1), index + 1, 0}
-                                             : seam;
+    return index + 1 < output->members.count
+               ? (Seam){member_offset(output, index + 1), index + 1, 0}
+               : seam;
   const Synthetic *synthetic = section->synthetic;
   if (synthetic && synthetic->part_count) {
     for (u32 count = synthetic->part_count; count > 1; count -= count / 2)
