@@ -170,6 +170,10 @@ static void find_entry(const Layout *layout) {
 // Takes one step after a layout, and returns what changed, or NULL.
 static const char *adjust_sections(Layout *layout, u32 *round) {
   Link *link = layout->link;
+  if (link->options.non_contiguous_regions && spill_members(layout)) {
+    create_blocks(layout);
+    return "the choice of regions";
+  }
   if (sort_linked_members(layout)) {
     create_blocks(layout);
     return "the order of SHF_LINK_ORDER sections";
@@ -200,6 +204,8 @@ void assign_addresses(Link *link) {
     if ((*section)->output && (*section)->output->plan)
       (*section)->output->plan->has_synthetic = true;
   }
+  if (link->options.non_contiguous_regions && link->options.non_contiguous_regions_warnings)
+    warn_of_spills(layout);
   create_blocks(layout);
 
   u32 round = 0;

@@ -123,8 +123,7 @@ static void sort_mixed(const Link *link, Rule *rule) {
   }
 }
 
-// Returns whether the script asks for any order.
-static bool sort_as_described(const Link *link, Rule *rule) {
+bool sort_as_described(const Link *link, Rule *rule) {
   const InputDescription *description = rule->description;
   Comparison comparison = {description, pattern_ordering(link, description->patterns.items)};
   VEC_FOR_EACH (pattern, description->patterns) {

@@ -327,6 +327,8 @@ void list_members(Plan *plan);
 // ---- order.c ----
 
 void sort_members(Layout *layout);
+// Returns whether the script asks for any order.
+bool sort_as_described(const Link *link, Rule *rule);
 // Puts SHF_LINK_ORDER sections in the order of those they follow. True if any moved.
 bool sort_linked_members(Layout *layout);
 
@@ -334,6 +336,12 @@ bool sort_linked_members(Layout *layout);
 
 void place_orphans(Layout *layout, const SectionVec *orphans);
 void report_synthetic_orphans(Layout *layout);
+
+// ---- spill.c ----
+
+// Moves on what does not fit from the first output section that overflows. True if any moved.
+bool spill_members(Layout *layout);
+void warn_of_spills(const Layout *layout);
 
 // ---- blocks.c ----
 
