@@ -110,6 +110,7 @@ void *allocate(size_t size);
 #define NEW(type) ((type *)allocate(sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)allocate(sizeof(type) * (size_t)(count)))
 void *duplicate(const void *data, size_t size);
+u64 allocated_bytes(void);
 // A buffer of this thread that later calls for the same use return again.
 typedef enum { SCRATCH_SORT, SCRATCH_OUTPUT, SCRATCH_USES } ScratchUse;
 void *thread_scratch(ScratchUse use, size_t size);

@@ -22,6 +22,12 @@ enum {
   CACHE_LINE = 64,
 };
 
+static u64 allocated;
+
+u64 allocated_bytes(void) {
+  return ATOMIC_LOAD(&allocated);
+}
+
 static _Noreturn void out_of_memory(size_t size) {
   fatal("cannot allocate %zu bytes: %s", size, strerror(errno));
 }
@@ -82,6 +88,7 @@ static u8 *map_region(size_t size) {
 }
 
 static u8 *take_from_region(size_t size) {
+  __atomic_fetch_add(&allocated, size, __ATOMIC_RELAXED);
   if (size > REGION_SIZE / 4)
     return map_region(size);
   size = align_up(size, CACHE_LINE);

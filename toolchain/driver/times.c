@@ -26,18 +26,23 @@ static void write_trace(const Link *link, u64 start) {
   write_whole_file(link->options.time_trace, json.data, json.size);
 }
 
+static void print_pass(const char *name, const Pass *from, const Pass *to) {
+  u64 took = to->end - from->end;
+  print_line("%-20s %10.2f %10.2f %10.1f", name, milliseconds(took),
+             milliseconds(took - (to->parallel_end - from->parallel_end)),
+             (double)(to->allocated - from->allocated) / (1 << 20));
+}
+
 static void print_passes(const Link *link, u64 start) {
-  Pass previous = {.end = start};
-  print_line("%-20s %10s %10s", "pass", "ms", "serial ms");
+  const Pass first = {.end = start}, *previous = &first;
+  print_line("%-20s %10s %10s %10s", "pass", "ms", "serial ms", "MiB");
   VEC_FOR_EACH (pass, link->passes) {
-    u64 took = pass->end - previous.end;
-    print_line("%-20s %10.2f %10.2f", pass->name, milliseconds(took),
-               milliseconds(took - (pass->parallel_end - previous.parallel_end)));
-    previous = *pass;
+    print_pass(pass->name, previous, pass);
+    previous = pass;
   }
-  u64 total = previous.end - start, serial = total - previous.parallel_end;
-  print_line("%-20s %10.2f %10.2f", "total", milliseconds(total), milliseconds(serial));
-  print_line("serial share %.1f%% on %u threads", 100.0 * (double)serial / (double)total,
+  print_pass("total", &first, previous);
+  print_line("serial share %.1f%% on %u threads",
+             100 - 100.0 * (double)previous->parallel_end / (double)(previous->end - start),
              thread_count());
 }
 

@@ -332,6 +332,7 @@ typedef struct {
   const char *name;
   u64 end; // by clock_nanoseconds and parallel_nanoseconds
   u64 parallel_end;
+  u64 allocated;
 } Pass;
 
 struct Link {

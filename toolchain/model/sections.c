@@ -94,7 +94,7 @@ u64 removed_before(const Edits *edits, u64 offset) {
 
 void note_pass(Link *link, const char *name) {
   if (link->options.time || link->options.time_trace || link->options.stats)
-    VEC_PUSH(link->passes, (Pass){name, clock_nanoseconds(), parallel_nanoseconds()});
+    VEC_PUSH(link->passes, (Pass){name, clock_nanoseconds(), parallel_nanoseconds(), allocated_bytes()});
 }
 
 const char *output_path(const Link *link) {
