@@ -89,9 +89,9 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
     '-Bshareable -hlibx.so main.o' '-G -h libx.so main.o' '--share --sona libx.so main.o'
   same_link '-e main -Ttext 0x8000 main.o' '-emain -Ttext=8000 main.o' \
     '--entry=main --Ttext 0x8000 main.o' '-entry main -Ttext 0x1000 -Ttext 0x8000 main.o'
-  tool ar rcs library.a main.o
-  same_link 'start.o library.a' 'start.o -L. -library' 'start.o -L . -l ibrary' \
-    'start.o --library-path=. --library=:library.a' 'start.o -( library.a -)'
+  tool ar rcs libibrary.a main.o
+  same_link 'start.o libibrary.a' 'start.o -L. -library' 'start.o -L . -l ibrary' \
+    'start.o --library-path=. --library=:libibrary.a' 'start.o -( libibrary.a -)'
   "$XLD" -omagic start.o main.o
   assert_linked_by_xld magic
 }
@@ -167,7 +167,7 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
   ln -s xld old/bin/x86_64-poky-linux-ld
   tool ld.bfd -shared -soname libmain.so -o old/root/own/libmain.so main.o
   # shellcheck disable=SC2016 # xld expands it
-  printf '%s\r\n' "# It's a comment" '--sysroot=${PREFIX}/root --default-library-path=/own' \
+  printf '%s\r\n' "# It's a comment" '--sysroot=${PREFIX}/root --default-library-path==/own' \
     '--hash-style=sysv --disable-new-dtags' >old/etc/xld/xld.conf
   echo --interp-size=4096 >old/etc/xld/x86_64-poky-linux.conf
   mv old 'new place'

@@ -43,7 +43,7 @@ END
 
 @test "so may a version script" {
   printf '%s\n' 'V1 {' ' global: main; extern "C++" { ns::*; };' ' local: *;' '};' 'V2 { } V1;' >map
-  saved_variously map -shared --version-script map main.o
+  saved_variously map -shared -h lib.so --version-script map main.o
   assert_match 'main@@V1' "$(readelf --dyn-syms -W clean)"
 }
 
@@ -86,7 +86,7 @@ refused() {
 @test "each kind of mistake in a script is named" {
   refused -T 'SECTIONS { .text : { *(.text) }' "expected \`}' before the end of the file"
   refused -T '/* open' 'EOF in comment'
-  refused -T 'ENTRY("main)' 'string does not end'
+  refused -T 'INPUT("main.o' 'string does not end'
   refused -T 'INCLUDE absent.ld' 'cannot open linker script file absent.ld'
   refused -T 'a = 1' "expected \`;'"
   refused -T 'a = 1 / 0;' 'by zero'

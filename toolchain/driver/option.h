@@ -111,7 +111,7 @@ OptionAction add_input_option, add_just_symbols, add_plugin, add_plugin_argument
     end_group, pop_state, push_state, set_build_id, set_call_nop, set_color, set_compression,
     set_demangling, set_dynamic_linker, set_fix_843419, set_group, set_hpux_mode, set_input_format,
     set_kind, set_lam_report, set_magic, set_map, set_package_metadata, set_page_size,
-    set_report_level, set_small_data_size, set_static, set_threads, set_time_trace, set_unresolved,
+    set_report_level, set_small_data_size, set_threads, set_time_trace, set_unresolved,
     set_verbose, set_warn_execstack, silence_warnings, start_group;
 void add_input(CommandLine *line, InputKind kind, const char *name);
 

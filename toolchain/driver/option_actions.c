@@ -157,21 +157,10 @@ void pop_state(CommandLine *line, UNUSED const OptionUse *use) {
   if (!line->saved_states.count)
     fatal("no state pushed before popping");
   line->state = line->saved_states.items[--line->saved_states.count];
-  line->options.is_static &= line->state.static_only;
-}
-
-static void prefer_archives(CommandLine *line, bool static_only) {
-  line->state.static_only = static_only;
-  if (!static_only || !line->options.inputs.count)
-    line->options.is_static = static_only;
-}
-
-void set_static(CommandLine *line, const OptionUse *use) {
-  prefer_archives(line, use->option->value);
 }
 
 void set_hpux_mode(CommandLine *line, const OptionUse *use) {
-  prefer_archives(line, parse_choice(use) == 0);
+  line->state.static_only = parse_choice(use) == 0;
 }
 
 void set_input_format(CommandLine *line, const OptionUse *use) {

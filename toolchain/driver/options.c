@@ -211,7 +211,7 @@ static void settle_paths(CommandLine *line) {
 static void settle_options(CommandLine *line) {
   Options *options = &line->options;
   if (line->open_groups)
-    report_warning("missing --end-group; added as last command line option");
+    report_note("missing --end-group; added as last command line option");
   for (; line->open_groups; line->open_groups--)
     add_input(line, INPUT_GROUP_END, NULL);
   options->final_state = line->state;

@@ -184,12 +184,13 @@ static void choose_target(Link *link) {
   const LoadHooks *hooks = link->loader->hooks;
   const Script *script = &link->script;
   const char *format = link->options.output_format;
+  const char *architecture = script->output_arch ? script->output_arch : link->options.architecture;
   if (!link->target && format)
     link->target = hooks->for_format(format);
   if (!link->target && script->output_format)
     link->target = hooks->for_format(script->output_format);
-  if (!link->target && script->output_arch)
-    link->target = hooks->for_architecture(script->output_arch);
+  if (!link->target && architecture)
+    link->target = hooks->for_architecture(architecture);
   if (!link->target)
     link->target = hooks->named;
   if (!link->target)

@@ -11,7 +11,10 @@ enum { NAMES_PER_BLOCK = 32, MAX_GROUPS = (1 << 22) - 1 };
 static const char link_once[] = ".gnu.linkonce.";
 
 void check_target(const Link *link, const ElfFile *elf) {
-  if (fits_target(link, &elf->identity))
+  ElfIdentity identity = elf->identity;
+  if (!identity.machine && link->options.accept_unknown_input_arch)
+    identity.machine = link->target->machine;
+  if (fits_target(link, &identity))
     return;
   const Target *other = link->loader->hooks->for_object(&elf->identity);
   fatal("%s: file in wrong format: it is for %s, which is incompatible with %s output", elf->name,
