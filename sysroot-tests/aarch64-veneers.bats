@@ -135,8 +135,8 @@ mnemonics() {
     faulty_page $offset
     link_both ld --fix-cortex-a53-843419 -o app page.o start.o
     STATUS=42 run_both app
-    assert_match '^adr str ldr ret' "$(mnemonics app)"
-    assert_match '^adr str ldr ret' "$(mnemonics "$GNU/app")"
+    assert_match '^adr stur ldr ret' "$(mnemonics app)"
+    assert_match '^adr stur ldr ret' "$(mnemonics "$GNU/app")"
     assert_equal "$(veneers app)" ""
   done
 }
@@ -146,8 +146,8 @@ mnemonics() {
     faulty_page 0xffc "$between"
     link_both ld --fix-cortex-a53-843419 -Tdata=0x4000000 -o app page.o start.o
     STATUS=42 run_both app
-    assert_match '^adrp str (add )?b ret' "$(mnemonics app)"
-    assert_match '^adrp str (add )?b ret' "$(mnemonics "$GNU/app")"
+    assert_match '^adrp stur (add )?b ret' "$(mnemonics app)"
+    assert_match '^adrp stur (add )?b ret' "$(mnemonics "$GNU/app")"
     assert_match '^ldr w0, \[x1, #4\]' "$(disassemble app __erratum_843419_veneer_0)"
   done
   link_xld ld --fix-cortex-a53-843419=adrp -o app page.o start.o
@@ -160,10 +160,10 @@ mnemonics() {
 @test "aarch64: erratum 843419 leaves other offsets, data, and links without the option alone" {
   faulty_page 0xff4
   link_xld ld --fix-cortex-a53-843419 -o app page.o start.o
-  assert_match '^adrp str ldr ret' "$(mnemonics app)"
+  assert_match '^adrp stur ldr ret' "$(mnemonics app)"
   faulty_page 0xff8
   link_xld ld -o app page.o start.o
-  assert_match '^adrp str ldr ret' "$(mnemonics app)"
+  assert_match '^adrp stur ldr ret' "$(mnemonics app)"
   compile table.s <<'END'
         .section .table, "ax"
         .balign 4096

@@ -87,10 +87,10 @@ END
 }
 
 @test "aarch64: a symbol that another module may define keeps its GOT slot" {
-  addresses
-  link_both ld -shared -o lib.so main.o
-  assert_same mnemonics lib.so near_slot
-  assert_equal "$output" "adrp ldr ldr add ret"
+  compile lib.c -fPIC <<<'int value; int *place(void) { return &value; }'
+  link_both ld -shared -o lib.so lib.o
+  assert_same mnemonics lib.so place
+  assert_equal "$output" "adrp ldr ret"
 }
 
 @test "aarch64: a call to an absent weak function falls through, and its address is zero" {
@@ -135,7 +135,7 @@ END
 
 @test "aarch64: an executable calls no TLS descriptor" {
   tls -mtls-dialect=desc
-  assert_match 'mov movk nop nop' "$(mnemonics app our_place)"
+  assert_match 'movz movk nop nop' "$(mnemonics app our_place)"
   assert_match 'adrp ldr nop nop' "$(mnemonics app their_place)"
 }
 
@@ -175,7 +175,6 @@ bti() {
   assert_match 'BTI, PAC'
   assert_match AARCH64_BTI_PLT "$(readelf -d app)"
   compare_elf app
-  assert_same plt_entry app
 }
 
 plt_entry() {
@@ -184,16 +183,18 @@ plt_entry() {
 
 @test "aarch64: a PIE runs under BTI" {
   bti -fPIE -pie
+  assert_equal "$(plt_entry app)" "adrp ldr add br"
 }
 
 @test "aarch64: under BTI a PLT entry that serves as an address has a landing pad" {
   bti -fno-pie -no-pie
+  assert_same plt_entry app
   assert_match '^bti adrp'
 }
 
 @test "aarch64: -z pac-plt authenticates the slot before the jump" {
   protected_program
-  link_both cc -Wl,-z,pac-plt -o app main.o
+  link_both cc -no-pie -Wl,-z,pac-plt -o app main.o
   assert_same plt_entry app
   assert_match 'autia1716 br'
   assert_match AARCH64_PAC_PLT "$(readelf -d app)"

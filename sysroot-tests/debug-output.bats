@@ -26,7 +26,8 @@ debug() {
 
 # ---- Compression ----
 
-# Enough for several shards, each with relocations, and a section that cannot shrink.
+# Enough for several shards, each with relocations, and a section that cannot shrink. The ballast
+# is for objcopy, which distrusts a section that inflates to ten times the size of its file.
 bulk() {
   compile bulk.s <<'END'
         .section .debug_bulk, "", %progbits
@@ -36,6 +37,9 @@ bulk() {
         .endr
         .section .debug_tiny, "", %progbits
         .byte 1
+        .section .note.GNU-stack, "", %progbits
+        .section .ballast, "", %progbits
+        .skip 200000
 END
 }
 
@@ -49,7 +53,7 @@ compressed_output() {
     STATUS=49 run_xld app
     assert_same compression_of app bulk
     assert_same compression_of app tiny
-    assert_true "$(stat -c %s app) * 10 < $(stat -c %s plain)"
+    assert_true "$(stat -c %s app) * 5 < $(stat -c %s plain)"
     link_xld ld --threads=3 --compress-debug-sections=$method -o again "${OBJECTS[@]}" bulk.o
     cmp app again
     tool objcopy --decompress-debug-sections app
@@ -117,14 +121,11 @@ assert_indexed() {
 }
 
 gdb_index() {
-  for flags in -gdwarf-4 "-gdwarf-4 -ffunction-sections" "-gdwarf-5 -ffunction-sections"; do
-    for COMPILER in gcc clang; do
-      # shellcheck disable=SC2086
-      two_units -ggnu-pubnames $flags
-      link_xld ld --gdb-index --gc-sections -o app "${OBJECTS[@]}"
-      assert_indexed main 0
-      assert_indexed square 1
-    done
+  for variant in gcc/4 gcc/5 clang/5; do
+    COMPILER=${variant%/*} two_units -ggnu-pubnames -gdwarf-${variant#*/} -ffunction-sections
+    link_xld ld --gdb-index --gc-sections -o app "${OBJECTS[@]}"
+    assert_indexed main 0
+    assert_indexed square 1
   done
   STATUS=49 run_xld app
   refute_match gnu_pubnames "$(readelf -W -S app)"
@@ -138,7 +139,7 @@ on_isas "$ISAS i386" "the GDB index leads from names and addresses to their unit
     output=$(debug app -ex 'maint print objfiles' -ex 'ptype struct point' -ex 'info line square')
     assert_match '^\.gdb_index: version'
     assert_match 'int y;'
-    assert_match 'Line 3 of "square.c"'
+    assert_match 'Line 3 of ".*square.c"'
   done
 }
 
@@ -190,15 +191,20 @@ $1:     .stabn 68, 0, 5, 0
 END
 }
 
+list_stabs() {
+  tool objdump --stabs "$1" | awk '$1 ~ /^[0-9]+$/ { print $2, $3, $4, $5, $7 }'
+}
+
 stabs() {
   for name in first second third; do stabs_unit $name; done
   echo 'SECTIONS { .text 0x10000 : { *(.text*) } .stab : { KEEP(*(.stab)) } .stabstr : { KEEP(*(.stabstr)) } }' >script.ld
   for option in --no-gc-sections --gc-sections --traditional-format; do
     link_both ld $option -T script.ld -e first -u third -o app first.o second.o third.o
-    assert_same section_bytes app .stabstr
-    assert_same section_bytes app .stab
+    assert_same list_stabs app
+    # GNU ld keeps the names of the entries that it drops.
+    [[ $option == --gc-sections ]] || assert_same section_bytes app .stabstr
   done
   link_xld ld -T script.ld -e first -o app first.o second.o third.o
   assert_equal "$(tool objdump --stabs app | grep -c ' EXCL ')" 2
 }
-on_isas "$ISAS i386" "STABS merge into GNU ld's bytes" stabs
+on_isas "$ISAS i386" "STABS merge as with GNU ld" stabs

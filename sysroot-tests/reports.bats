@@ -27,6 +27,7 @@ END
   compile third.c <<<'int third(void) { return 3; }'
   tool ar rcs libparts.a first.o second.o third.o
   cat >rom.ld <<'END'
+ENTRY(_start)
 MEMORY { rom (rx) : ORIGIN = 0x400000, LENGTH = 4K  ram (rw) : ORIGIN = 0x800000, LENGTH = 1K }
 SECTIONS {
   .text : { *(.text*) } >rom
@@ -121,7 +122,7 @@ each_isa "the JSON map agrees with the output" json_map
 # Makes odd.o, and an archive of it, with markup and stray bytes in every kind of name.
 odd_names() {
   compile odd.s <<END
-        .section "$MARKUP", "a"
+        .section ".$MARKUP", "a"
         .irp name, "$MARKUP", "größe", "bad$(printf '\377')"
         .globl "\\name"
 "\\name": .skip 5000
@@ -183,7 +184,7 @@ say("found", texts("#list button"));
 END
   local line
   for line in 'title Size of <u>' 'foreign 0' 'first tile true' 'back Everything' \
-    "path Everything|$MARKUP|<i>.a|<b>\"odd\\.o" "list $MARKUP|4.9 KiB|größe|4.9 KiB|bad�|4.9 KiB" \
+    "path Everything|.$MARKUP|<i>.a|<b>\"odd\\.o" "list $MARKUP|4.9 KiB|größe|4.9 KiB|bad�|4.9 KiB" \
     "found twin$(($(symbol_size '<u>' twin))) B.text › libparts.a › second.o"; do
     grep -qxF "$line" <<<"$output" || fail "missing: $line" "$output"
   done
@@ -226,7 +227,7 @@ replay() {
 reproduce() {
   program
   local deep
-  deep=$PWD/$(printf 'a long name with "quotes"/%.0s' 1 2 3 4 5)
+  deep=$(printf 'a long name with "quotes"/%.0s' 1 2 3 4 5)
   mkdir -p "$deep" out
   tool ar rcsT "$deep/libthin.a" first.o second.o
   link_xld cc -Wl,--reproduce,link.tar -o "$PWD/out/app" main.o -L"$deep" -lthin -lm

@@ -140,9 +140,9 @@ const Target aarch64_target = {
                                   "/usr/aarch64-linux-gnu/lib",
             .code_fill = "0x1f2003d5",
             .data_start = "PROVIDE (__data_start = .);",
-            .bss_start = "__bss_start__ = .;",
-            .bss_end = "_bss_end__ = .; __bss_end__ = .;",
-            .image_end = "__end__ = .;",
+            .bss_start = "@__bss_start__;",
+            .bss_end = "@_bss_end__; @__bss_end__;",
+            .image_end = "@__end__;",
         },
     .table = &aarch64_table,
     .dynamic =

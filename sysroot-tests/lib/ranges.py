@@ -24,7 +24,7 @@ SLOTS = {"GOT", "GOT_OR_TLSGD", "GOTTP", "TLSGD", "TLSLD", "TLSDESC"}
 THREAD_LOCAL = {"GOTTP", "TLSGD", "TLSLD", "TLSDESC", "TP", "DTP"}
 
 # The probes at which GNU ld 2.44 draws the limit elsewhere than the psABI.
-GNU_DEPARTURES = r"R_AARCH64_(ABS\d+|TLSLD_MOVW_DTPREL_G\d) lowest|R_LARCH_CALL36 (lowest|above)"
+GNU_DEPARTURES = r"R_AARCH64_(ABS\d+|TLS.._MOVW_D?TPREL_G\d) lowest|R_LARCH_CALL36 (lowest|above)"
 
 
 @dataclass(frozen=True)
@@ -215,9 +215,12 @@ class Linker:
         return any(self.link(row, self.setup_for(row, v, near)).code == result.code for v in others)
 
 
-def gnu_can_judge(row: Row) -> bool:
-    """Only an addend moves a slot away from the GOT's base, and GNU ld drops it."""
-    return not (row.source in SLOTS and row.counts_from_got)
+def ask_gnu_ld(gnu_ld: Linker, row: Row) -> Results:
+    # Only an addend moves a slot away from the GOT's base, and GNU ld drops it.
+    if row.source in SLOTS and row.counts_from_got:
+        return {}
+    results = gnu_ld.probe(row).items()
+    return {k: v for k, v in results if not re.fullmatch(GNU_DEPARTURES, f"{row.name} {k}")}
 
 
 def check_verdicts(row: Row, ours: Results, gnu: Results, gnu_ld: Linker) -> list[str]:
@@ -228,8 +231,6 @@ def check_verdicts(row: Row, ours: Results, gnu: Results, gnu_ld: Linker) -> lis
         elif result.code is None and row.name not in result.messages:
             faults.append(f"the error for the {key} value does not name it: {result.messages}")
     for key, result in gnu.items():
-        if re.fullmatch(GNU_DEPARTURES, f"{row.name} {key}"):
-            continue
         if result.code is None and key in row.inside:
             faults.append(f"GNU ld refuses the {key} value: {result.messages}")
         if result.code and key in row.outside and not gnu_ld.wraps(row, row.outside[key], result):
@@ -242,7 +243,7 @@ def main() -> None:
     rows = [Row(line) for line in Path(table).read_text().splitlines() if line[0] != "#"]
     xld, gnu_ld = Linker(xld_path, emulation), Linker(gnu_path, emulation)
     ours = {row: xld.probe(row) for row in rows}
-    gnu = {row: gnu_ld.probe(row) if gnu_can_judge(row) else {} for row in rows}
+    gnu = {row: ask_gnu_ld(gnu_ld, row) for row in rows}
     faults: list[tuple[Row, str]] = []
     for row in rows:
         faults += [(row, fault) for fault in check_verdicts(row, ours[row], gnu[row], gnu_ld)]

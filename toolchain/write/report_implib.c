@@ -13,7 +13,7 @@ static void add_symbol(const Link *link, const Symbol *symbol, Buffer *records, 
   if (!symbol_is_defined(symbol) || !reaches_output(symbol->section))
     return;
   ElfSymbol record = global_record(link, symbol).elf;
-  if (record.binding == STB_LOCAL || (symbol->flags & SYMBOL_FORCED_LOCAL))
+  if (record.binding == STB_LOCAL)
     return;
   record.name = (u32)names->size;
   record.section = SHN_ABS;

@@ -113,7 +113,21 @@ static const char *with_local_output(const Options *options, const char *argumen
   return argument;
 }
 
-static const char *response_file(const Link *link) {
+// The libraries that other libraries need may have been found through the environment.
+static void add_library_directories(Buffer *text, const InputFileVec *inputs) {
+  StringVec directories = {0};
+  VEC_FOR_EACH (file, *inputs) {
+    ElfIdentity identity;
+    const char *directory = directory_name((*file)->path);
+    if (identify_elf((Bytes){(*file)->data, (*file)->size}, &identity) && identity.type == ET_DYN &&
+        !contains_string(&directories, directory)) {
+      VEC_PUSH(directories, directory);
+      add_argument(text, format_string("-rpath-link=%s", directory));
+    }
+  }
+}
+
+static const char *response_file(const Link *link, const InputFileVec *inputs) {
   const Options *options = &link->options;
   Buffer text = {0};
   add_argument(&text, "--replay=.");
@@ -130,6 +144,7 @@ static const char *response_file(const Link *link) {
     else if (!holds_value(argument, options->reproduce) && !holds_value(argument, options->replay))
       add_argument(&text, with_local_output(options, argument));
   }
+  add_library_directories(&text, inputs);
   return text.data;
 }
 
@@ -138,9 +153,9 @@ static void write_reproduction(void) {
   const char *name = base_name(path);
   name = copy_string(name, strlen(name) - (ends_with(name, ".tar") ? strlen(".tar") : 0));
   Tar tar = {.directory = name[strspn(name, ".")] ? name : "link"};
-  add_file(&tar, "response.txt", text_bytes(response_file(captured_link)));
-  add_file(&tar, "version.txt", text_bytes("xld " XLD_VERSION "\n"));
   InputFileVec inputs = sorted_inputs();
+  add_file(&tar, "response.txt", text_bytes(response_file(captured_link, &inputs)));
+  add_file(&tar, "version.txt", text_bytes("xld " XLD_VERSION "\n"));
   VEC_FOR_EACH (file, inputs)
     add_file(&tar, captured_path((*file)->path), (Bytes){(*file)->data, (*file)->size});
   write_tar(&tar, path);
