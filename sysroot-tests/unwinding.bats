@@ -6,10 +6,14 @@ SFRAME_ISAS="x86_64 aarch64"
 
 # The entries of .eh_frame_hdr are FDEs' start addresses, in rising order.
 check_search_table() {
-  local table frames
-  table=$(eu-readelf --debug-dump=frames "$1" | sed -nE 's/.*\(offset: (0x[0-9a-f]+)\) -> .*/\1/p')
+  local table frames start offset size
+  start=$(section_address "$1" .eh_frame_hdr)
+  offset=$(section_offset "$1" .eh_frame_hdr)
+  size=$(section_size "$1" .eh_frame_hdr)
+  table=$(od -An -v -td4 -w8 -j $((offset + 12)) -N $((size - 12)) "$1" |
+    while read -r distance _; do echo $((start + distance)); done)
   frames=$(readelf --debug-dump=frames "$1" | sed -nE 's/.* FDE .*pc=0*([0-9a-f]+)\.\..*/\1/p' |
-    while read -r address; do echo $((16#$address)); done | sort -n | xargs printf '%#x\n')
+    while read -r address; do echo $((16#$address)); done | sort -n)
   assert_equal "$table" "$frames"
 }
 
@@ -52,7 +56,7 @@ sframe_rows() {
 }
 
 compile_with_sframe() {
-  compile "$1.c" -fPIC -ffunction-sections -Wa,--gsframe <<END
+  compile "$1.c" -O2 -fno-toplevel-reorder -fPIC -ffunction-sections -Wa,--gsframe <<END
 int outside(char *);
 int used_$1(void) { char room[300]; return outside(room) + 1; }
 __attribute__((cold)) int cold_$1(void) { return outside(0) + 2; }

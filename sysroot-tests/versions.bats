@@ -101,11 +101,11 @@ END
 @test "an executable exports what is listed, or everything with -E" {
   functions main.s _start listed glob_a glob_b other
   echo '{ listed; };' >list
-  link_both ld -pie --dynamic-list list -o app main.o
+  link_both ld -pie -dynamic-linker ld.so --dynamic-list list -o app main.o
   exports_just app listed
-  link_both ld -pie '--export-dynamic-symbol=glob_*' --export-dynamic-symbol-list=list -o app main.o
+  link_both ld -pie -dynamic-linker ld.so '--export-dynamic-symbol=glob_*' --export-dynamic-symbol-list=list -o app main.o
   exports_just app 'glob_a glob_b listed'
-  link_both ld -pie -E -o app main.o
+  link_both ld -pie -dynamic-linker ld.so -E -o app main.o
   compare_elf app
   assert_match '_start .*glob_a glob_b listed other' "$(exports app)"
 }

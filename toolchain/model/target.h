@@ -50,12 +50,11 @@ struct Target {
   u32 tls_header_size;    // between the thread pointer and the block, in variant I
   u32 tls_module_bias;
 
-  bool shrinks;                     // relaxation deletes bytes
-  bool rejects_absolute_pcrel;      // in position-independent output
-  bool stack_executable_by_default; // for an object without .note.GNU-stack
-  u16 large_common_index;           // a second SHN_COMMON, or 0
-  u32 unwind_section_type;          // another type that .eh_frame may have, or 0
-  u32 attributes_section_type;      // gets a segment of the type below, or 0
+  bool shrinks;                // relaxation deletes bytes
+  bool rejects_absolute_pcrel; // in position-independent output
+  u16 large_common_index;      // a second SHN_COMMON, or 0
+  u32 unwind_section_type;     // another type that .eh_frame may have, or 0
+  u32 attributes_section_type; // gets a segment of the type below, or 0
   u32 attributes_segment_type;
   u8 sframe_abi; // 0 without SFrame
 

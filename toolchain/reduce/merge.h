@@ -21,5 +21,5 @@ static inline bool is_aligned_within(const Piece *piece, const Piece *host) {
          !((host->size - piece->size) & (piece->alignment - 1));
 }
 
-// Gives a host to each string that a longer one ends in. `alignment` is the largest among them.
+// Gives a host to each string that another one ends in. `alignment` is the largest among them.
 void share_tails(const PieceVec *strings, u32 alignment);

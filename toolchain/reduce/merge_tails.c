@@ -107,9 +107,9 @@ typedef struct {
 } Host;
 
 static bool can_host(Host host, const Piece *piece, u64 key) {
-  if (!host.piece || host.piece->size <= piece->size || (piece->size >= 8 && host.key != key))
+  if (!host.piece || host.piece->size < piece->size || (piece->size >= 8 && host.key != key))
     return false;
-  if (piece->size < 8 && (host.key ^ key) >> 8 * (8 - piece->size))
+  if (piece->size && piece->size < 8 && (host.key ^ key) >> 8 * (8 - piece->size))
     return false;
   return is_aligned_within(piece, host.piece) &&
          !memcmp(host.piece->data + host.piece->size - piece->size, piece->data, piece->size);

@@ -203,6 +203,25 @@ static void settle_versioned(Link *link, u32 task_count) {
   }
 }
 
+// Packaging tools learn a library's versions from these.
+static void define_version_symbol(Link *link, const char *name, u16 number) {
+  Symbol *symbol = intern_symbol(link, name);
+  if (symbol_is_defined(symbol))
+    return;
+  define_symbol(link, symbol, NULL, 0, STV_DEFAULT);
+  symbol->type = STT_OBJECT;
+  symbol->version = number;
+  symbol->flags |= SYMBOL_EXPORTED;
+}
+
+static void define_version_symbols(Link *link) {
+  if (link->options.default_symver)
+    define_version_symbol(link, base_version_name(link), VER_NDX_GLOBAL + 1);
+  for (u32 i = 0; i < link->script.versions.count; i++)
+    if (link->script.versions.items[i].name)
+      define_version_symbol(link, link->script.versions.items[i].name, version_number(link, i));
+}
+
 void settle_exports(Link *link) {
   Exports *exports = get_exports(link);
   u32 limit = symbol_id_limit(link);
@@ -210,6 +229,8 @@ void settle_exports(Link *link) {
   exports->versioned = NEW_ARRAY(SymbolVec, task_count);
   parallel_ranges(limit, SYMBOLS_PER_TASK, settle_range, link);
   settle_versioned(link, task_count);
+  if (link->is_dynamic)
+    define_version_symbols(link);
   if (link->options.no_undefined_version)
     report_unmatched_versions(link, &exports->versions);
 }

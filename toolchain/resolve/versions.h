@@ -23,6 +23,10 @@ void report_unmatched_versions(const Link *link, const VersionRules *rules);
 // The number in .gnu.version of a node of link->script.versions.
 u16 version_number(const Link *link, u32 node);
 
+static inline const char *base_version_name(const Link *link) {
+  return link->options.soname ? link->options.soname : base_name(link->options.output);
+}
+
 // The size of a symbol's name without any version.
 static inline u32 unversioned_size(const Symbol *symbol) {
   const char *at = memchr(symbol->name, '@', symbol->name_size);

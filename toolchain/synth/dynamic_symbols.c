@@ -1,4 +1,5 @@
 // .dynsym and .dynstr: the symbols that the loader sees, and their names.
+#include "reduce/merge.h"
 #include "resolve/versions.h"
 #include "synth/synthesis.h"
 
@@ -6,8 +7,8 @@ enum { SYMBOLS_PER_PART = 4096 };
 
 typedef struct {
   const Link *link;
-  u32 *sizes;   // by dynamic_index, with the NUL
-  u64 *offsets; // per part of .dynstr; the first part holds the other strings
+  Piece *pieces; // by dynamic_index, without the NUL
+  u64 *offsets;  // per part of .dynstr; the first part holds the other strings
 } Names;
 
 static u32 part_end(const Synthesis *synthesis, u32 part) {
@@ -36,8 +37,9 @@ static void write_symbols(const Link *link, const Section *section, u32 part, u8
     ElfSymbol record = {0};
     if (i) {
       record = dynamic_record(link, link->synthesis->dynamic.items[i]);
-      record.name = (u32)name;
-      name += names->sizes[i];
+      const Piece *piece = &names->pieces[i], *host = piece->host;
+      record.name = host ? host->offset + host->size - piece->size : (u32)name;
+      name += host ? 0 : piece->size + 1;
     }
     out = put_elf_symbol(out, link->word_size, &record);
   }
@@ -51,8 +53,9 @@ static void write_names(const Link *link, const Section *section, u32 part, u8 *
     return;
   }
   for (u32 i = MAX(1, part * SYMBOLS_PER_PART); i < part_end(synthesis, part); i++) {
-    memcpy(out, synthesis->dynamic.items[i]->name, names->sizes[i] - 1);
-    out += names->sizes[i];
+    const Piece *piece = &names->pieces[i];
+    if (!piece->host)
+      out = (u8 *)mempcpy(out, piece->data, piece->size) + 1;
   }
 }
 
@@ -114,15 +117,39 @@ void choose_dynamic_symbols(Link *link) {
   synthesis->dynamic = dynamic;
 }
 
+// Tools know a version's own symbol by its sharing the version's string.
+static Piece *existing_string(const Synthesis *synthesis, const Piece *name) {
+  const u32 *offset = map_get(&synthesis->string_offsets, name->data, name->size);
+  return offset ? duplicate(&(Piece){name->data, NULL, name->size, {*offset}}, sizeof(Piece))
+                : NULL;
+}
+
+// Worth its time in a small module only: the long names of a large one are seldom tails.
+static void share_name_tails(const Names *names, u32 count) {
+  PieceVec own = {NEW_ARRAY(Piece *, count), 0, count};
+  for (u32 i = 1; i < count; i++)
+    if (!names->pieces[i].host)
+      VEC_PUSH(own, &names->pieces[i]);
+  share_tails(&own, 1);
+}
+
 static void measure_part(void *context, u32 part) {
   Names *names = context;
   const Synthesis *synthesis = names->link->synthesis;
-  u64 total = 0;
-  for (u32 i = MAX(1, part * SYMBOLS_PER_PART); i < part_end(synthesis, part); i++) {
+  const u32 begin = MAX(1, part * SYMBOLS_PER_PART), end = part_end(synthesis, part);
+  for (u32 i = begin; i < end; i++) {
     Symbol *symbol = synthesis->dynamic.items[i];
     symbol->dynamic_index = i;
-    names->sizes[i] = unversioned_size(symbol) + 1;
-    total += names->sizes[i];
+    names->pieces[i] = (Piece){(const u8 *)symbol->name, NULL, unversioned_size(symbol), {1}};
+    if (symbol->flags & SYMBOL_LINKER_DEFINED)
+      names->pieces[i].host = existing_string(synthesis, &names->pieces[i]);
+  }
+  if (synthesis->dynamic.count <= SYMBOLS_PER_PART)
+    share_name_tails(names, end);
+  u64 total = 0;
+  for (Piece *piece = names->pieces + begin; piece < names->pieces + end; piece++) {
+    piece->offset = (u32)(synthesis->strings.size + total); // true in the part that has hosts
+    total += piece->host ? 0 : piece->size + 1;
   }
   names->offsets[part + 2] = total;
 }
@@ -131,7 +158,7 @@ void size_dynamic_names(Link *link) {
   Synthesis *synthesis = link->synthesis;
   u32 count = synthesis->dynamic.count, part_count = (count - 1) / SYMBOLS_PER_PART + 1;
   Names *names = NEW(Names);
-  *names = (Names){link, NEW_ARRAY(u32, count), NEW_ARRAY(u64, part_count + 2)};
+  *names = (Names){link, NEW_ARRAY(Piece, count), NEW_ARRAY(u64, part_count + 2)};
   parallel_for(part_count, measure_part, names);
 
   Section *symbols = synthesis->dynamic_symbols, *strings = synthesis->dynamic_strings;

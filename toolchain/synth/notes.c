@@ -76,7 +76,8 @@ void settle_stack(Link *link) {
   if (options->z.execstack != TRI_DEFAULT)
     return;
 
-  const File *asking = NULL, *silent = NULL;
+  // An object that says nothing does not get an executable stack, as in Debian's GNU ld.
+  const File *asking = NULL;
   VEC_FOR_EACH (item, link->objects) {
     const File *file = *item;
     if (file->kind != FILE_OBJECT || file->just_symbols)
@@ -84,18 +85,12 @@ void settle_stack(Link *link) {
     link->has_stack_segment |= file->has_stack_note;
     if (file->wants_executable_stack && !asking)
       asking = file;
-    if (!file->has_stack_note && file->sections.count && link->target->stack_executable_by_default)
-      silent = file;
   }
-  link->executable_stack = link->has_stack_segment && (asking || silent);
-  if (!link->executable_stack || options->warn_execstack == TRI_NO)
-    return;
-  report_executable_stack(
-      link, asking ? format_string("%s: requires executable stack (because the .note.GNU-stack "
-                                   "section is executable)",
-                                   asking->elf.name)
-                   : format_string("%s: missing .note.GNU-stack section implies executable stack",
-                                   silent->elf.name));
+  link->executable_stack = asking;
+  if (asking && options->warn_execstack != TRI_NO)
+    report_executable_stack(link, format_string("%s: requires executable stack (because the "
+                                                ".note.GNU-stack section is executable)",
+                                                asking->elf.name));
 }
 
 void add_stack_note(Link *link) {

@@ -164,7 +164,7 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
       continue;
     u32 index = elf_symbol_section(elf, i);
     const Section *section = index ? file->section_by_index[index] : NULL;
-    if (index && !(section && section->live))
+    if (index && !(section && section->live && section->output->index))
       continue;
     if (is_discarded(table, name, section) &&
         !(table->writes_relocs && file->local_output_indexes[i]))
@@ -315,6 +315,9 @@ static void read_retained(SymbolTable *table, const char *path) {
 
 static void choose_symbols(SymbolTable *table) {
   Link *link = table->link;
+  // Later sections may renumber these; for now it only matters which have a number.
+  for (u32 i = 0; i < link->outputs.count; i++)
+    link->outputs.items[i]->index = i + 1;
   if (link->options.retain_symbols_file)
     read_retained(table, link->options.retain_symbols_file);
   if (table->writes_relocs) {
@@ -482,7 +485,7 @@ void add_symbol_table(Link *link) {
       (options->strip == STRIP_ALL && !options->retain_symbols_file) || options->z.nosectionheader;
   table->discard = options->discard;
   // Where the linker deletes bytes, the assembler keeps every label for it.
-  if (table->discard == DISCARD_DEFAULT && link->target->shrinks && !table->writes_relocs)
+  if (table->discard == DISCARD_DEFAULT && link->target->shrinks)
     table->discard = DISCARD_TEMPORARY;
   if (table->strips_all && options->kind == OUTPUT_RELOCATABLE) {
     table->strips_all = false;

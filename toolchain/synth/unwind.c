@@ -32,8 +32,10 @@ typedef struct Unwind {
   Link *link;
   Section *header;
   Section *plt_frames;
+  FrameRecord plt_record; // the CIE that plt_frames starts with, unless an input has the same
+  Cie plt_cie;
   VEC(Part *) parts;       // in output order
-  u32 plt_fdes[PLT_KINDS]; // offsets in plt_frames, or 0
+  u32 plt_fdes[PLT_KINDS]; // offsets in plt_frames
   u32 row_count;
   u64 *rows; // a function's and its FDE's distance from the header; the first is biased
   bool has_table;
@@ -130,8 +132,8 @@ static void find_parts(Link *link, File *file) {
   }
 }
 
-static void share_cies(Map *leaders, Part *part) {
-  for (Cie *cie = part->cies + part->first_cie; cie < part->cies + part->cie_end; cie++) {
+static void share_cies(Map *leaders, Cie *cie, const Cie *end) {
+  for (; cie < end; cie++) {
     if (!cie->leader)
       continue;
     void **slot = map_slot(leaders, cie->identity.data, cie->identity.size);
@@ -165,6 +167,8 @@ static void collect_parts(Link *link, const OutputSection *output) {
     if (follows_records)
       section->alignment_log2 = 0;
     follows_records |= section->size != 0;
+    if (shares && section == unwind->plt_frames)
+      share_cies(&leaders, &unwind->plt_cie, &unwind->plt_cie + 1);
     if (!is_split) {
       unwind->has_table &= !section->input_size || section->synthetic;
       continue;
@@ -175,7 +179,7 @@ static void collect_parts(Link *link, const OutputSection *output) {
       part->section = section;
     }
     if (shares)
-      share_cies(&leaders, part);
+      share_cies(&leaders, part->cies + part->first_cie, part->cies + part->cie_end);
     part->first_row = unwind->row_count;
     unwind->row_count += part->live_count;
     VEC_PUSH(unwind->parts, part);
@@ -239,16 +243,18 @@ static u32 plt_fde_size(const Link *link, PltKind kind) {
 
 static void write_plt_frames(const Link *link, const Section *section, UNUSED u32 part, u8 *out) {
   const PltOps *ops = link->target->plt;
-  Bytes cie = ops->cie(link);
-  memcpy(out, cie.data, cie.size);
+  const Cie *cie = &link->synthesis->unwind->plt_cie;
+  u64 cie_address = section_address(cie->leader->section, cie->leader->offset);
+  if (cie->leader->section == section)
+    memcpy(out, cie->identity.data, cie->identity.size);
   for (PltKind kind = PLT_LAZY; kind < PLT_KINDS; kind++) {
-    u32 offset = link->synthesis->unwind->plt_fdes[kind];
-    if (!offset)
-      continue;
     const Section *plt = link->synthesis->plts[kind].section;
+    if (!is_present(plt))
+      continue;
+    u32 offset = link->synthesis->unwind->plt_fdes[kind];
     Bytes instructions = ops->frame_instructions(link, kind);
     put32(out + offset, plt_fde_size(link, kind) - 4);
-    put32(out + offset + 4, offset + 4);
+    put32(out + offset + 4, section->address + offset + 4 - cie_address);
     put32(out + offset + 8, plt->address - (section->address + offset + 8));
     put32(out + offset + 12, plt->size);
     if (instructions.size)
@@ -256,15 +262,26 @@ static void write_plt_frames(const Link *link, const Section *section, UNUSED u3
   }
 }
 
+static void offer_plt_cie(Link *link, Unwind *unwind) {
+  Section *section = unwind->plt_frames;
+  for (PltKind kind = PLT_LAZY; section && section->live && kind < PLT_KINDS; kind++) {
+    if (is_present(link->synthesis->plts[kind].section)) {
+      unwind->plt_record.section = section;
+      unwind->plt_cie = (Cie){&unwind->plt_record, link->target->plt->cie(link)};
+      section->size = unwind->plt_cie.identity.size;
+    }
+  }
+}
+
 static void size_plt_frames(Link *link, Unwind *unwind) {
   Section *section = unwind->plt_frames;
-  if (!section || !section->live)
+  if (!unwind->plt_cie.leader)
     return;
+  if (unwind->plt_cie.leader != &unwind->plt_record)
+    section->size = 0;
   for (PltKind kind = PLT_LAZY; kind < PLT_KINDS; kind++) {
     if (!is_present(link->synthesis->plts[kind].section))
       continue;
-    if (!section->size)
-      section->size = link->target->plt->cie(link).size;
     unwind->plt_fdes[kind] = (u32)section->size;
     section->size += plt_fde_size(link, kind);
     unwind->row_count++;
@@ -342,12 +359,13 @@ void create_unwind_sections(Link *link) {
 void size_unwind_sections(Link *link) {
   Unwind *unwind = link->synthesis->unwind;
   unwind->has_table = true;
-  size_plt_frames(link, unwind);
+  offer_plt_cie(link, unwind);
   for_each_object(link, find_parts);
   VEC_FOR_EACH (output, link->outputs) {
     if (is_frame_output(*output))
       collect_parts(link, *output);
   }
+  size_plt_frames(link, unwind);
   parallel_ranges(unwind->parts.count, 16, trim_parts, unwind);
   if (unwind->header && unwind->parts.count && (unwind->row_count || !unwind->has_table))
     unwind->header->size = HEADER_SIZE + (unwind->has_table ? 4 + 8 * (u64)unwind->row_count : 0);
@@ -357,11 +375,12 @@ void finish_unwind_sections(Link *link) {
   Unwind *unwind = link->synthesis->unwind;
   if (!is_present(unwind->header) || !unwind->has_table)
     return;
-  u64 *row = unwind->rows = NEW_ARRAY(u64, unwind->row_count);
-  for (PltKind kind = PLT_LAZY; kind < PLT_KINDS; kind++) {
+  unwind->rows = NEW_ARRAY(u64, unwind->row_count);
+  u64 *row = unwind->rows + unwind->row_count;
+  for (PltKind kind = PLT_LAZY; unwind->plt_cie.leader && kind < PLT_KINDS; kind++) {
     const Section *plt = link->synthesis->plts[kind].section;
-    if (unwind->plt_fdes[kind])
-      *row++ = table_row(unwind, plt, plt->address,
+    if (is_present(plt))
+      *--row = table_row(unwind, plt, plt->address,
                          unwind->plt_frames->address + unwind->plt_fdes[kind]);
   }
   parallel_ranges(unwind->parts.count, 16, fill_rows, unwind);

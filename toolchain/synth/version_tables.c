@@ -25,13 +25,6 @@ void create_version_tables(Link *link) {
 
 // ---- Definitions ----
 
-static const char *own_name(const Link *link) {
-  if (link->options.soname)
-    return link->options.soname;
-  const char *path = link->options.output ? link->options.output : link->script.output_path;
-  return base_name(path ? path : "a.out");
-}
-
 static void add_definition(Link *link, Buffer *out, const VersionNode *node, u16 flags, u32 total) {
   u32 number = ++link->synthesis->version_definitions->synthetic->info;
   u32 name_count = 1 + node->parents.count;
@@ -61,11 +54,13 @@ static u32 define_versions(Link *link) {
   if (total == VER_NDX_GLOBAL)
     return total;
   u8 *is_used = NEW_ARRAY(u8, total + 1);
-  for (u32 i = 1; i < link->synthesis->dynamic.count; i++)
-    is_used[link->synthesis->dynamic.items[i]->version & ~VERSION_HIDDEN] = true;
+  for (u32 i = 1; i < link->synthesis->dynamic.count; i++) {
+    const Symbol *symbol = link->synthesis->dynamic.items[i];
+    is_used[symbol->version & ~VERSION_HIDDEN] |= !(symbol->flags & SYMBOL_LINKER_DEFINED);
+  }
 
   Buffer out = {0};
-  VersionNode own = {.name = own_name(link)};
+  VersionNode own = {.name = base_version_name(link)};
   add_definition(link, &out, &own, VER_FLG_BASE, total);
   if (link->options.default_symver)
     add_definition(link, &out, &own, 0, total);
