@@ -72,6 +72,8 @@ enum {
   SECTION_ADDRESS_TAKEN = 32,
   SECTION_SORTED_RELOCS = 64,
   SECTION_SHRINKS = 128, // the scan met a relocation that may delete bytes
+  SECTION_HAS_SIBLINGS = 256, // its group has other sections
+  SECTION_UNDOTTED = 512,     // its name does not start with a dot, as one with bounds would not
 };
 
 // A section has one of these unless it is metadata (symbols, relocations, groups), stripped, or in
@@ -83,7 +85,7 @@ struct Section {
   Edits *edits;
   u8 alignment_log2;
   u8 live;  // goes to the output
-  u8 marks; // SECTION_*
+  u16 marks; // SECTION_*
   u32 rule; // the script's input section description; belongs to layout
   MergeMap *merge;
   Section *leader; // the section that this one was folded into; it then stays live with size 0
@@ -245,6 +247,7 @@ typedef struct {
   u32 index;     // of the SHT_GROUP section
   u32 signature; // a symbol id
   u32 member_count;
+  u32 section_count; // how many members have a Section
   bool is_comdat;
   bool kept;
   const u8 *members; // 32-bit section indexes, all valid
@@ -354,6 +357,10 @@ struct Link {
   struct SymbolTable *symbol_table;
   SymbolVec linker_symbols; // those whose `file` is `internal`, in the order they came
   Symbol *entry;            // the entry symbol; it may be undefined or spell a number
+
+  // Per id, dense copies for the loops over files: after the scan starts, and once addresses are final.
+  u8 *symbol_traits;
+  u64 *symbol_values;
 
   u32 elf_flags;
   VEC(Property) properties; // merged GNU properties, sorted by type

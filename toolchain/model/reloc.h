@@ -106,8 +106,8 @@ typedef struct {
 
 // Fills file->traits, once it is known which sections are live.
 void compute_traits(Link *link, File *file);
-// What symbol `index` of a file stands for in the current layout; its traits must be known.
-u64 current_symbol_value(const Link *link, const File *file, u32 index);
+// Fills file->values, once addresses are final.
+void compute_symbol_values(Link *link);
 // The site of any relocation in the current layout, with a NULL `out`.
 Site site_at(const Link *link, const Section *section, const ElfReloc *reloc);
 // The section and offset that the relocation's symbol is defined at; NULL if there is none.
@@ -169,10 +169,25 @@ static inline u64 global_pointer_address(const Link *link) {
   return link->global_pointer ? symbol_definition_address(link->global_pointer) : 0;
 }
 
-// S for a TRAIT_MERGED symbol: the value that, with the addend, gives the piece's address.
-static inline u64 merged_symbol_value(const File *file, u32 index, i64 addend) {
+// What it takes to follow a TRAIT_MERGED symbol.
+typedef struct {
+  u32 index;
+  MergeMap map;
+  u64 input_size;
+  u64 value;
+  u64 base;
+} MergedSymbol;
+
+static inline MergedSymbol merged_symbol(const File *file, u32 index) {
   const Section *section = file->section_by_index[elf_symbol_section(&file->elf, index)];
-  return section_address(section, file->elf.symbols[index].value + (u64)addend) - (u64)addend;
+  return (MergedSymbol){index, *section->merge, section->input_size, file->elf.symbols[index].value,
+                        section->merge->carrier->address};
+}
+
+// S: the value that, with the addend, gives the piece's address.
+static inline u64 merged_symbol_value(const MergedSymbol *symbol, i64 addend) {
+  return symbol->base +
+         merged_offset(&symbol->map, symbol->input_size, symbol->value + (u64)addend) - (u64)addend;
 }
 
 static inline bool reloc_fits(const RelocInfo *info, u64 value) {

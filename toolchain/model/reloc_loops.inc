@@ -12,6 +12,7 @@ static void table_scan(Link *link, Section *section) {
 
   for (const ElfReloc *reloc = section->relocs; reloc < end; reloc++) {
     u32 type = reloc->type;
+    __builtin_prefetch(reloc + 32);
     if (UNLIKELY(type >= LENGTH(table_relocs) || reloc->symbol >= symbol_count ||
                  reloc->offset > size || size - reloc->offset < table_relocs[type].size))
       refuse_reloc(link, section, reloc);
@@ -103,9 +104,14 @@ static bool table_apply(const Link *link, const Section *section, const Window *
   u64 next_cut = cut != cuts_end ? cut->offset : ~0ULL;
   u8 *out = window->out;
   u64 place = section->address + begin;
+  // Debug data mostly names one string section, or functions that are gone.
+  MergedSymbol merged = {0};
+  const u8 quiet_traits = section->marks & SECTION_DEBUG && !rules ? TRAIT_DISCARDED : 0;
+  const u64 absolute_tombstone = quiet_traits ? tombstone(section, &(RelocInfo){.flags = RELOC_ABSOLUTE}) : 0;
 
   for (u32 i = window->first, last = window->last; i < last; i++) {
     const ElfReloc *reloc = &section->relocs[i];
+    __builtin_prefetch(reloc + 32);
     const u32 type = reloc->type;
     const u32 symbol = reloc->symbol;
     const u64 offset = reloc->offset - begin;
@@ -137,8 +143,15 @@ static bool table_apply(const Link *link, const Section *section, const Window *
                  .value = values[symbol],
                  .addend = reloc->addend,
                  .traits = traits[symbol]};
-    if (site.traits & TRAIT_MERGED)
-      site.value = merged_symbol_value(file, symbol, site.addend);
+    if (site.traits & TRAIT_MERGED) {
+      if (UNLIKELY(merged.index != symbol))
+        merged = merged_symbol(file, symbol);
+      site.value = merged_symbol_value(&merged, site.addend);
+    } else if (site.traits & quiet_traits && type < LENGTH(table_relocs) &&
+               table_relocs[type].flags & RELOC_ABSOLUTE) {
+      site.value = absolute_tombstone;
+      site.addend = site.traits = 0;
+    }
     if (LIKELY(!rule && !(site.traits & (TRAIT_DISCARDED | TRAIT_REPORTED)) &&
                table_apply_quickly(&site, type, size - offset)))
       continue;

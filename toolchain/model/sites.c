@@ -2,7 +2,7 @@
 #include "model/target.h"
 #include "model/veneer.h"
 
-enum { NEARBY_RELOCS = 8 };
+enum { NEARBY_RELOCS = 8, PREFETCH_DISTANCE = 16, SYMBOLS_PER_TASK = 8192 };
 
 static u8 local_traits(const File *file, u32 index) {
   const ElfSymbol *symbol = &file->elf.symbols[index];
@@ -24,21 +24,54 @@ void compute_traits(Link *link, File *file) {
   for (u32 i = 0; i < elf->first_global; i++)
     traits[i] = local_traits(file, i);
   for (u32 i = elf->first_global; i < elf->symbol_count; i++)
-    traits[i] = global_symbol(link, file, i)->traits;
+    traits[i] = link->symbol_traits[file->symbol_ids[i - elf->first_global]];
 }
 
-u64 current_symbol_value(const Link *link, const File *file, u32 index) {
+static inline u64 local_value(const Link *link, const File *file, u32 index) {
   u8 traits = file->traits[index];
   if (traits & (TRAIT_DISCARDED | TRAIT_MERGED))
     return 0;
-  if (index >= file->elf.first_global)
-    return symbol_address(link, global_symbol(link, file, index));
   if (UNLIKELY(traits & TRAIT_IFUNC) && file->local_symbols && file->local_symbols[index])
     return symbol_address(link, file->local_symbols[index]);
   u64 value = file->elf.symbols[index].value;
   if (traits & TRAIT_ABSOLUTE)
     return value;
   return section_address(file->section_by_index[elf_symbol_section(&file->elf, index)], value);
+}
+
+static inline u64 global_value(const Link *link, const Symbol *symbol) {
+  return symbol->traits & TRAIT_DISCARDED ? 0 : symbol_address(link, symbol);
+}
+
+static u64 current_symbol_value(const Link *link, const File *file, u32 index) {
+  return index < file->elf.first_global ? local_value(link, file, index)
+                                        : global_value(link, global_symbol(link, file, index));
+}
+
+static void compute_global_values(void *context, u32 begin, u32 end) {
+  const Link *link = context;
+  for (u32 id = begin; id < end; id++) {
+    if (id + PREFETCH_DISTANCE < end)
+      __builtin_prefetch(link->symbols[id + PREFETCH_DISTANCE].section);
+    link->symbol_values[id] = global_value(link, &link->symbols[id]);
+  }
+}
+
+static void compute_file_values(Link *link, File *file) {
+  const ElfFile *elf = &file->elf;
+  if (!file->traits)
+    compute_traits(link, file);
+  u64 *values = file->values = NEW_ARRAY(u64, elf->symbol_count);
+  for (u32 i = 0; i < elf->first_global; i++)
+    values[i] = local_value(link, file, i);
+  for (u32 i = elf->first_global; i < elf->symbol_count; i++)
+    values[i] = link->symbol_values[file->symbol_ids[i - elf->first_global]];
+}
+
+void compute_symbol_values(Link *link) {
+  link->symbol_values = NEW_ARRAY(u64, symbol_id_limit(link));
+  parallel_ranges(symbol_id_limit(link), SYMBOLS_PER_TASK, compute_global_values, link);
+  for_each_object(link, compute_file_values);
 }
 
 Site site_at(const Link *link, const Section *section, const ElfReloc *reloc) {
@@ -52,12 +85,13 @@ Site site_at(const Link *link, const Section *section, const ElfReloc *reloc) {
                .place = section_address(section, reloc->offset),
                .addend = reloc->addend,
                .traits = file->traits[reloc->symbol]};
-  if (site.traits & TRAIT_MERGED)
-    site.value = merged_symbol_value(file, reloc->symbol, reloc->addend);
-  else if (file->values)
-    site.value = file->values[reloc->symbol];
-  else
-    site.value = current_symbol_value(link, file, reloc->symbol);
+  if (site.traits & TRAIT_MERGED) {
+    MergedSymbol merged = merged_symbol(file, reloc->symbol);
+    site.value = merged_symbol_value(&merged, reloc->addend);
+  } else {
+    site.value = file->values ? file->values[reloc->symbol]
+                              : current_symbol_value(link, file, reloc->symbol);
+  }
   return site;
 }
 

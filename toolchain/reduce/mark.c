@@ -7,12 +7,15 @@
 // Marking goes in rounds. Each task walks depth first for a while and leaves what it did not get to
 // for the next round, which spreads the work without a shared queue. Two threads may both visit a
 // section; that is harmless and rare, and cheaper than a locked instruction for each.
+//
+// Every step from a relocation to a symbol, its section and their relocations misses the cache. So
+// a batch takes each step together, after prefetching for all of it.
 #include "reduce/mark.h"
 
 #include "reduce/reduce.h"
 
 enum { REACHED = 1, UNREACHED = 2 }; // values of `live` while marking
-enum { VISITS_PER_TASK = 512, TASKS_PER_THREAD = 16, SYMBOLS_PER_TASK = 8192 };
+enum { BATCH_SIZE = 32, BATCHES_PER_TASK = 64, TASKS_PER_THREAD = 16, SYMBOLS_PER_TASK = 8192 };
 
 // The sections of one name, which __start_NAME and __stop_NAME keep.
 typedef struct {
@@ -21,7 +24,8 @@ typedef struct {
 } Namesakes;
 
 typedef struct {
-  _Alignas(64) SectionVec pending;
+  _Alignas(64) SectionVec pending; // referred to, and perhaps reached before
+  SymbolVec symbols;
   SectionVec named; // like C identifiers
   SymbolVec roots;
   Map *reasons; // with --why-live, which walks on one thread
@@ -32,6 +36,7 @@ typedef struct {
   Link *link;
   Walker *walkers;        // per thread
   SectionVec **followers; // per file and section index; NULL for a file that has none
+  u8 *is_followed; // per symbol id
   Map namesakes;
   SectionVec frontier;
   bool explains;
@@ -39,16 +44,17 @@ typedef struct {
 } Marker;
 
 static void record_reason(Walker *walker, const Section *section) {
+  if (section->live != UNREACHED || map_get(walker->reasons, &section, sizeof(const Section *)))
+    return;
   Reason *reason = duplicate(&walker->step, sizeof(Reason));
   reason->section = section;
   *map_slot(walker->reasons, &reason->section, sizeof(const Section *)) = reason;
 }
 
 ALWAYS_INLINE void reach(Walker *walker, Section *section) {
-  if (!section || ATOMIC_LOAD(&section->live) != UNREACHED)
+  if (!section)
     return;
-  ATOMIC_STORE(&section->live, REACHED);
-  __builtin_prefetch(section->relocs);
+  __builtin_prefetch(&section->live);
   VEC_PUSH(walker->pending, section);
   if (UNLIKELY(walker->reasons))
     record_reason(walker, section);
@@ -76,17 +82,35 @@ ALWAYS_INLINE void reach_symbol(Marker *marker, Walker *walker, const Symbol *sy
   walker->step.symbol = NULL;
 }
 
+ALWAYS_INLINE void follow_global(Marker *marker, Walker *walker, u32 id) {
+  if (ATOMIC_LOAD(&marker->is_followed[id]))
+    return;
+  ATOMIC_STORE(&marker->is_followed[id], 1);
+  Symbol *symbol = &marker->link->symbols[id];
+  __builtin_prefetch(symbol);
+  if (UNLIKELY(walker->reasons))
+    reach_symbol(marker, walker, symbol);
+  else
+    VEC_PUSH(walker->symbols, symbol);
+}
+
 // A symbol that does not exist is left for the scan to refuse.
 static void follow_relocs(Marker *marker, Walker *walker, const File *file, const ElfReloc *relocs,
                           u32 count) {
-  const u32 first_global = file->elf.first_global, symbol_count = file->elf.symbol_count;
+  const u32 first_global = file->elf.first_global;
+  const u32 global_count = file->elf.symbol_count - first_global;
+  const u32 *ids = file->symbol_ids;
+  u32 last_section = 0;
   for (const ElfReloc *reloc = relocs; reloc < relocs + count; reloc++) {
     u32 index = reloc->symbol;
-    if (index >= first_global) {
-      if (LIKELY(index < symbol_count))
-        reach_symbol(marker, walker, global_symbol(marker->link, file, index));
-    } else if (index) {
-      reach(walker, file->section_by_index[elf_symbol_section(&file->elf, index)]);
+    __builtin_prefetch(reloc + 16);
+    if (index - first_global < global_count) {
+      follow_global(marker, walker, ids[index - first_global]);
+    } else if (index && index < first_global) {
+      u32 section = elf_symbol_section(&file->elf, index);
+      if (section != last_section)
+        reach(walker, file->section_by_index[section]);
+      last_section = section;
     }
   }
 }
@@ -113,7 +137,7 @@ static void visit(Marker *marker, Walker *walker, const Section *section) {
   }
 
   // Members reach the group's leader and it reaches them all, so a large group takes linear time.
-  if (section->group) {
+  if (section->marks & SECTION_HAS_SIBLINGS) {
     const Group *group = &file->groups.items[section->group - 1];
     walker->step.relation = "is in one group with";
     for (u32 i = 0, is_leader = false; i < group->member_count; i++) {
@@ -135,15 +159,45 @@ static void visit(Marker *marker, Walker *walker, const Section *section) {
   }
 }
 
+static void visit_batch(Marker *marker, Walker *walker, Section *const *candidates, u32 count) {
+  Section *batch[BATCH_SIZE];
+  u32 size = 0;
+  for (u32 i = 0; i < count; i++) {
+    Section *section = candidates[i];
+    if (ATOMIC_LOAD(&section->live) != UNREACHED)
+      continue;
+    ATOMIC_STORE(&section->live, REACHED);
+    __builtin_prefetch(&section->relocs);
+    __builtin_prefetch(&section->fde_count);
+    batch[size++] = section;
+  }
+  for (u32 i = 0; i < size; i++) {
+    const Section *section = batch[i];
+    for (u32 ahead = 0; ahead < MIN(section->reloc_count, 16); ahead += 2)
+      __builtin_prefetch(section->relocs + ahead);
+    if (section->fde_count)
+      __builtin_prefetch(&section->file->frames->fdes.items[section->first_fde]);
+  }
+  for (u32 i = 0; i < size; i++)
+    visit(marker, walker, batch[i]);
+  VEC_FOR_EACH (symbol, walker->symbols) {
+    reach_symbol(marker, walker, *symbol);
+  }
+  walker->symbols.count = 0;
+}
+
 static void walk(void *context, u32 begin, u32 end) {
   Marker *marker = context;
   Walker *walker = &marker->walkers[thread_index()];
   u32 floor = walker->pending.count;
-  for (u32 i = begin; i < end; i++)
-    visit(marker, walker, marker->frontier.items[i]);
-  u32 budget = marker->explains ? 0 : thread_count() > 1 ? VISITS_PER_TASK : UINT32_MAX;
-  for (; budget && walker->pending.count > floor; budget--)
-    visit(marker, walker, walker->pending.items[--walker->pending.count]);
+  for (u32 i = begin; i < end; i += BATCH_SIZE)
+    visit_batch(marker, walker, marker->frontier.items + i, MIN(end - i, BATCH_SIZE));
+  u32 budget = marker->explains ? 0 : thread_count() > 1 ? BATCHES_PER_TASK : UINT32_MAX;
+  for (; budget && walker->pending.count > floor; budget--) {
+    u32 count = MIN(walker->pending.count - floor, BATCH_SIZE);
+    walker->pending.count -= count;
+    visit_batch(marker, walker, walker->pending.items + walker->pending.count, count);
+  }
 }
 
 static void mark_reachable(Marker *marker) {
@@ -158,7 +212,7 @@ static void mark_reachable(Marker *marker) {
     u32 count = marker->frontier.count;
     if (!count)
       return;
-    u32 grain = marker->explains ? count : 1 + count / (TASKS_PER_THREAD * thread_count());
+    u32 grain = marker->explains ? count : BATCH_SIZE + count / (TASKS_PER_THREAD * thread_count());
     parallel_ranges(count, grain, walk, marker);
   }
 }
@@ -203,7 +257,7 @@ static void prepare_file(void *context, u32 index) {
     section->live = UNREACHED;
     if (UNLIKELY(section->flags & SHF_LINK_ORDER))
       add_follower(marker, file, section);
-    if (section->name[0] != '.' && !(section->marks & SECTION_COMMON))
+    if (section->marks & SECTION_UNDOTTED)
       VEC_PUSH(walker->named, section);
     walker->step.relation = root_section_reason(marker->link, section);
     if (walker->step.relation)
@@ -366,6 +420,7 @@ void collect_garbage(Link *link) {
     Walker walkers[MAX_THREADS];
     memset(walkers, 0, thread_count() * sizeof(Walker));
     marker.walkers = walkers;
+    marker.is_followed = NEW_ARRAY(u8, symbol_id_limit(link));
     marker.followers = NEW_ARRAY(SectionVec *, link->objects.count);
     if (marker.explains) {
       walkers[0].reasons = &marker.reasons;

@@ -3,11 +3,13 @@
 #include "reduce/reduce.h"
 #include "reduce/undefined.h"
 
-enum { SYMBOLS_PER_TASK = 8192 };
+enum { SYMBOLS_PER_TASK = 8192, PREFETCH_DISTANCE = 16 };
 
 static void flag_troubled_symbols(void *context, u32 begin, u32 end) {
   const Link *link = context;
   for (Symbol *symbol = link->symbols + begin; symbol < link->symbols + end; symbol++) {
+    if (symbol + PREFETCH_DISTANCE < link->symbols + end)
+      __builtin_prefetch(symbol[PREFETCH_DISTANCE].section);
     if (!(symbol->flags & SYMBOL_MENTIONED))
       continue;
     // An anchor of an output section has no file index, and is never dropped.
@@ -17,10 +19,12 @@ static void flag_troubled_symbols(void *context, u32 begin, u32 end) {
     if ((!symbol_is_defined(symbol) || symbol->flags & SYMBOL_HAS_WARNING) &&
         reference_is_reported(link, symbol))
       symbol->traits |= TRAIT_REPORTED;
+    link->symbol_traits[symbol - link->symbols] = symbol->traits;
   }
 }
 
 void settle_traits(Link *link) {
+  link->symbol_traits = NEW_ARRAY(u8, symbol_id_limit(link));
   parallel_ranges(symbol_id_limit(link), SYMBOLS_PER_TASK, flag_troubled_symbols, link);
 }
 
@@ -60,6 +64,10 @@ static void scan_file(Link *link, File *file) {
   compute_traits(link, file);
   VEC_FOR_EACH (item, file->sections) {
     Section *section = *item;
+    if (item + 2 < file->sections.items + file->sections.count && item[2]->live) {
+      __builtin_prefetch(item[2]->relocs);
+      __builtin_prefetch((const u8 *)item[2]->relocs + 64);
+    }
     if (!section->live || !section->reloc_count || section->leader || !(section->flags & SHF_ALLOC))
       continue;
     if (link->target->shrinks && section->flags & SHF_EXECINSTR)

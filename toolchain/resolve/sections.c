@@ -19,22 +19,16 @@ static bool is_debug_name(const char *name) {
   return false;
 }
 
-static bool is_metadata(const ElfFile *elf, const ElfSection *header) {
-  switch (header->type) {
-  case SHT_NULL:
-  case SHT_SYMTAB:
-  case SHT_SYMTAB_SHNDX:
-  case SHT_GROUP:
-  case SHT_RELA:
-  case SHT_REL:
-  case SHT_CREL:
-  case SHT_LLVM_ADDRSIG:
-    return true;
-  case SHT_STRTAB:
+static inline bool is_metadata(const ElfFile *elf, const ElfSection *header) {
+  enum {
+    TABLES = 1 << SHT_NULL | 1 << SHT_SYMTAB | 1 << SHT_SYMTAB_SHNDX | 1 << SHT_GROUP |
+             1 << SHT_RELA | 1 << SHT_REL
+  };
+  if (UNLIKELY(header->type == SHT_STRTAB))
     return !(header->flags & SHF_ALLOC) && !starts_with(elf_section_name(elf, header), ".stab");
-  default:
-    return false;
-  }
+  if (UNLIKELY(header->type >= 32))
+    return header->type == SHT_CREL || header->type == SHT_LLVM_ADDRSIG;
+  return TABLES >> header->type & 1;
 }
 
 // Sections that are not loaded may speak to the linker. False if this one goes no further.
@@ -97,6 +91,7 @@ static bool fill_section(Link *link, File *file, u32 index, Section *section) {
   if (UNLIKELY(alignment > 1ULL << MAX_ALIGNMENT_LOG2 || section->size >> 48))
     elf_damaged(elf, "section %s has an impossible size or alignment", section->name);
   section->alignment_log2 = (u8)log2_ceil(alignment);
+  section->marks |= section->name[0] == '.' ? 0 : SECTION_UNDOTTED;
   section->data = contents.data;
   section->input_size = section->size;
   if (section->type == link->target->unwind_section_type &&
@@ -219,11 +214,17 @@ static void create_file_sections(Link *link, File *file) {
       continue;
     next->group = groups && header->flags & SHF_GROUP ? groups[i] : 0;
     file->loading->has_unloaded_groups |= next->group && !(header->flags & SHF_ALLOC);
+    if (next->group)
+      file->groups.items[next->group - 1].section_count++;
     file->section_by_index[i] = file->sections.items[file->sections.count++] = next++;
   }
   for (u32 i = 1; i < elf->section_count; i++)
     if (!is_lost(file, i) && is_reloc_table(elf->sections[i].type))
       attach_relocs(link, file, &elf->sections[i]);
+  VEC_FOR_EACH (section, file->sections) {
+    if ((*section)->group && file->groups.items[(*section)->group - 1].section_count > 1)
+      (*section)->marks |= SECTION_HAS_SIBLINGS;
+  }
   bind_symbols(link, file);
 }
 

@@ -55,8 +55,11 @@ static bool retarget(const Link *link, const File *file, ElfReloc *reloc) {
   if (file->traits[index] & TRAIT_DISCARDED)
     return false;
 
-  u64 value = file->traits[index] & TRAIT_MERGED ? merged_symbol_value(file, index, reloc->addend)
-                                                 : file->values[index];
+  u64 value = file->values[index];
+  if (file->traits[index] & TRAIT_MERGED) {
+    MergedSymbol merged = merged_symbol(file, index);
+    value = merged_symbol_value(&merged, reloc->addend);
+  }
   u64 offset;
   const Section *home = reloc_symbol_section(link, file, &(ElfReloc){.symbol = index}, &offset);
   if (home) {

@@ -259,16 +259,3 @@ void render_output_section(const Link *link, const OutputSection *output, u8 *ou
       return;
   }
 }
-
-static void compute_file_values(Link *link, File *file) {
-  if (!file->traits)
-    compute_traits(link, file);
-  u64 *values = NEW_ARRAY(u64, file->elf.symbol_count);
-  for (u32 i = 0; i < file->elf.symbol_count; i++)
-    values[i] = current_symbol_value(link, file, i);
-  file->values = values;
-}
-
-void compute_symbol_values(Link *link) {
-  for_each_object(link, compute_file_values);
-}

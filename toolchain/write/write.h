@@ -3,8 +3,6 @@
 
 #include "model/link.h"
 
-// Fills file->values and file->traits.
-void compute_symbol_values(Link *link);
 // Adds .shstrtab, the last trailing output.
 void add_section_names(Link *link);
 // Writes all of an output section, relocated, into output->size bytes, in parallel.
