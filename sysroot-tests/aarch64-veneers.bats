@@ -99,7 +99,7 @@ END
   link_both ld --section-start=.far=0x20000000 -o app bti.o
   assert_match 'AArch64 feature: BTI' "$(readelf -n app)"
   STATUS=42 run_both app
-  assert_match '^bti c' "$(disassemble app __bare_bti_veneer)"
+  assert_match '^bti c' "$(disassemble app __.far_bti_veneer)"
 }
 
 @test "aarch64: a conditional branch gets no thunk" {

@@ -110,6 +110,12 @@ END
   assert_match '^nop nop adrp ldr' "$(mnemonics app main)"
 }
 
+@test "aarch64: a library may put an exported constant into a small field" {
+  compile lib.s <<<$'.data\n.word size\n.short size'
+  link_both ld -shared --defsym size=0x1234 -o lib.so lib.o
+  assert_same section_bytes lib.so .data
+}
+
 # ---- TLS ----
 
 tls() {

@@ -197,14 +197,17 @@ list_stabs() {
 
 stabs() {
   for name in first second third; do stabs_unit $name; done
-  echo 'SECTIONS { .text 0x10000 : { *(.text*) } .stab : { KEEP(*(.stab)) } .stabstr : { KEEP(*(.stabstr)) } }' >script.ld
+  echo 'SECTIONS { .text 0x10000 : { *(.text*) } .stab : { *(.stab) } }' >script.ld
+  sed 's/\*(.stab)/KEEP(&)/' script.ld >keep.ld
   for option in --no-gc-sections --gc-sections --traditional-format; do
     link_both ld $option -T script.ld -e first -u third -o app first.o second.o third.o
     assert_same list_stabs app
     # GNU ld keeps the names of the entries that it drops.
     [[ $option == --gc-sections ]] || assert_same section_bytes app .stabstr
   done
-  link_xld ld -T script.ld -e first -o app first.o second.o third.o
+  link_both ld --gc-sections -T keep.ld -e first -o app first.o second.o third.o
+  assert_same list_stabs app
+  assert_match second:F
   assert_equal "$(tool objdump --stabs app | grep -c ' EXCL ')" 2
 }
 on_isas "$ISAS i386" "STABS merge as with GNU ld" stabs

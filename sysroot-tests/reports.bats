@@ -243,6 +243,21 @@ reproduce() {
 }
 each_isa "--reproduce captures a link that replays from the copies alone" reproduce
 
+@test "a replay finds a sysroot's files, and libraries that the environment led to" {
+  program
+  mkdir -p sysroot/lib private
+  compile user.c -fPIC <<<'int third(void); int first(void) { return third(); }'
+  link_xld ld -shared -soname libthird.so -o private/libthird.so third.o
+  link_xld ld -shared -o sysroot/lib/libuser.so.1 user.o private/libthird.so
+  echo 'INPUT(/lib/libuser.so.1)' >sysroot/lib/libuser.so
+  LD_LIBRARY_PATH=$PWD/private link_xld ld --reproduce=link.tar --sysroot="$PWD/sysroot" \
+    -o app start.o main.o -L=/lib -luser
+  rm -r sysroot private
+  replay link
+  "$XLD" @response.txt
+  cmp app ../../app
+}
+
 @test "--reproduce captures a link that fails" {
   program
   cp main.o again.o

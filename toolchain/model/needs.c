@@ -70,12 +70,15 @@ static void refer_to_preemptible(Link *link, const Site *site, const RelocInfo *
                                  U32Vec *sites) {
   bool is_word = is_address_word(link, info), writable = is_writable(site->section);
   bool is_undefined = site->traits & TRAIT_UNDEFINED;
+  const Symbol *symbol = site_symbol(site);
   // Code with implicit addends has a tradition of text relocations.
   bool loader_can = info->flags & RELOC_DYNAMIC && (writable || link->target->implicit_addends);
   if ((is_word && (link->is_pic || (writable && !is_undefined))) || (loader_can && is_shared(link)))
     leave_to_loader(link, site, sites);
   else if (info->flags & RELOC_LOW && link->is_pic)
     return; // the other half of the address decides
+  else if (info->flags & RELOC_ABSOLUTE && symbol_is_defined(symbol) && !symbol->section)
+    return; // a constant in a field too small for the loader
   else if (is_shared(link) || (link->is_pic && info->flags & RELOC_ABSOLUTE))
     refuse_position_dependence(link, site);
   else if (!is_undefined)

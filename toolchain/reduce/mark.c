@@ -126,7 +126,7 @@ static void visit(Marker *marker, Walker *walker, const Section *section) {
   const File *file = section->file;
   walker->step.from = section;
   walker->step.relation = "is referred to by";
-  if (section->reloc_count && !(section->marks & SECTION_DEBUG))
+  if (section->reloc_count && (section->marks & (SECTION_DEBUG | SECTION_KEEP)) != SECTION_DEBUG)
     follow_relocs(marker, walker, file, section->relocs, section->reloc_count);
 
   walker->step.relation = "is needed to unwind";

@@ -1,6 +1,8 @@
 // Finding libraries, scripts and the files that scripts name.
 #include "resolve/loader.h"
 
+#include "base/capture.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -121,8 +123,9 @@ InputFile *find_library(Link *link, const char *name, bool static_only) {
 
 static bool is_in_sysroot(const Link *link, const char *path) {
   char root[PATH_MAX], real[PATH_MAX];
-  return *link->options.sysroot && realpath(link->options.sysroot, root) && realpath(path, real) &&
-         starts_with(real, root) && real[strlen(root)] == '/';
+  return *link->options.sysroot && realpath(input_location(link->options.sysroot), root) &&
+         realpath(input_location(path), real) && starts_with(real, root) &&
+         real[strlen(root)] == '/';
 }
 
 InputFile *find_named_input(Link *link, const char *name, const char *script) {
