@@ -103,7 +103,7 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
   both_fail "'--gc-sections=yes' takes no argument" ld main.o --gc-sections=yes
   both_fail "invalid argument 'md4'; expected sysv\|gnu\|both" ld main.o --hash-style=md4
   both_fail "invalid argument '0xg'; expected a hexadecimal number" ld main.o -Ttext=0xg
-  both_fail 'expected a power of two' ld main.o -z max-page-size=3000
+  both_fail 'must be a power of 2' ld main.o -z max-page-size=3000
   both_fail 'common page size .* > maximum' ld main.o -z max-page-size=4096 -z common-page-size=8192
   both_fail 'group ended before it began' ld main.o --end-group
   both_fail 'no state pushed' ld main.o --pop-state
@@ -182,7 +182,7 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
   assert_true "$(section_size app .interp) < 0x40"
   assert_equal "$('new place/bin/xld' --print-sysroot)" "$(pwd -P)/new place/root"
   assert_equal "$(XLD_DEFAULTS='' 'new place/bin/xld' --print-sysroot)" ''
-  echo --sysroot=/elsewhere/ >chosen
+  echo --sysroot=/elsewhere >chosen
   assert_equal "$(XLD_DEFAULTS=chosen "$XLD" --print-sysroot)" /elsewhere
   XLD_DEFAULTS=absent xld_fails 'cannot read default options from absent' ld -v
 }

@@ -42,9 +42,11 @@ unresolved() {
   both_fail missing ld -shared extra.o -Bgroup
   link_both ld -o 1 "${in_library[@]}" --allow-shlib-undefined
   link_both ld -o 2 "${in_library[@]}" --unresolved-symbols=ignore-in-shared-libs
+  link_both ld -o 5 -shared extra.o -z defs -z undefs
+  # GNU ld for LoongArch cannot aim a branch at a symbol that stays undefined.
+  [[ $ISA != loongarch64 ]] || link_both() { link_xld "$@"; }
   link_both ld -o 3 "${in_object[@]}" --unresolved-symbols=ignore-all
   link_both ld -o 4 "${in_object[@]}" --ignore-unresolved-symbol missing
-  link_both ld -o 5 -shared extra.o -z defs -z undefs
   link_both ld -o 6 "${in_object[@]}" --warn-unresolved-symbols
   assert_match "warning: .*undefined reference to \`missing'"
   both_fail missing ld "${in_object[@]}" --warn-unresolved-symbols --fatal-warnings
@@ -76,7 +78,7 @@ each_isa "which undefined symbols are reported" unresolved
 
 @test "notes carry the given build ID and package metadata" {
   define foo.o foo 1
-  link_both ld -shared -o lib.so foo.o --build-id=0x01-02:aB0405 \
+  link_both ld -shared -o lib.so foo.o --build-id=0x01-02:aB04 \
     '--package-metadata=%[lbrace]%[quot]a%22:"b%[space]c"%[comma]"d":"9%"%[rbrace]'
   assert_same section_bytes lib.so .note.gnu.build-id
   assert_same section_bytes lib.so .note.package

@@ -103,16 +103,17 @@ extern const OptionTable keyword_table; // what follows -z
 // ---- option_actions.c ----
 
 // For any field.
-OptionAction set_value, set_string, add_string, add_split, add_joined, set_number, set_choice,
-    set_optional_number, count_option, ignore_option, refuse_option;
+OptionAction set_value, set_string, add_string, remove_string, add_split, add_joined, set_number,
+    set_choice, set_optional_number, count_option, ignore_option, refuse_option;
 // For one option each, or a few.
 OptionAction add_input_option, add_just_symbols, add_plugin, add_plugin_argument, add_lto_argument,
-    add_remap, add_remap_file, add_rpath, add_section_start, add_segment_start, add_unique,
-    end_group, pop_state, push_state, set_build_id, set_call_nop, set_color, set_compression,
-    set_demangling, set_dynamic_linker, set_fix_843419, set_group, set_hpux_mode, set_input_format,
-    set_kind, set_lam_report, set_magic, set_map, set_package_metadata, set_page_size,
-    set_report_level, set_small_data_size, set_threads, set_time_trace, set_unresolved,
-    set_verbose, set_warn_execstack, silence_warnings, start_group;
+    add_remap, add_remap_file, add_rpath, add_section_alignment, add_section_start,
+    add_segment_start, add_unique, end_group, pop_state, push_state, set_build_id, set_call_nop,
+    set_color, set_compression, set_demangling, set_dynamic_linker, set_fix_843419, set_group,
+    set_hpux_mode, set_input_format, set_kind, set_lam_report, set_magic, set_map,
+    set_package_metadata, set_page_size, set_report_level, set_shuffle, set_small_data_size,
+    set_spare_headers, set_threads, set_time_trace, set_unresolved, set_verbose, set_warn_execstack,
+    silence_warnings, start_group;
 void add_input(CommandLine *line, InputKind kind, const char *name);
 
 // ---- options.c ----

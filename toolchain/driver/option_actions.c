@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+enum { MAX_SPARE_HEADERS = 1000 };
+
 static _Noreturn void reject_value(const OptionUse *use, const char *expected) {
   fatal("%.*s: invalid argument '%s'; expected %s", (int)strcspn(use->spelling, "="), use->spelling,
         use->value, expected);
@@ -66,6 +68,15 @@ void set_string(CommandLine *line, const OptionUse *use) {
 void add_string(CommandLine *line, const OptionUse *use) {
   StringVec *strings = field_of(line, use);
   VEC_PUSH(*strings, use->value);
+}
+
+void remove_string(CommandLine *line, const OptionUse *use) {
+  StringVec *strings = field_of(line, use);
+  u32 kept = 0;
+  VEC_FOR_EACH (string, *strings)
+    if (!equal_strings(*string, use->value))
+      strings->items[kept++] = *string;
+  strings->count = kept;
 }
 
 // At colons, and at the character that the row has as its value.
@@ -333,13 +344,43 @@ void add_rpath(CommandLine *line, const OptionUse *use) {
     (starts).items[i] = (start);                                                                   \
   } while (0)
 
-void add_section_start(CommandLine *line, const OptionUse *use) {
-  const char *equals = strchr(use->value, '=');
-  if (!equals || equals == use->value)
+// The name in "NAME=VALUE". The value starts after it and the sign.
+static const char *name_before_equals(const OptionUse *use) {
+  size_t size = strcspn(use->value, "=");
+  if (!size || !use->value[size])
     reject_value(use, use->option->argument);
-  SectionStart start = {copy_string(use->value, (size_t)(equals - use->value)),
-                        parse_number(use, equals + 1, 16)};
+  return copy_string(use->value, size);
+}
+
+void add_section_start(CommandLine *line, const OptionUse *use) {
+  const char *name = name_before_equals(use);
+  SectionStart start = {name, parse_number(use, use->value + strlen(name) + 1, 16)};
   SET_START(line->options.section_starts, start);
+}
+
+static u64 parse_alignment(const OptionUse *use, const char *text) {
+  u64 size = parse_number(use, text, 0);
+  if (!is_power_of_two(size))
+    reject_value(use, "a size, which must be a power of 2");
+  return size;
+}
+
+void add_section_alignment(CommandLine *line, const OptionUse *use) {
+  const char *name = name_before_equals(use);
+  VEC_PUSH(line->options.section_alignments,
+           (SectionAlignment){name, parse_alignment(use, use->value + strlen(name) + 1)});
+}
+
+void set_shuffle(CommandLine *line, const OptionUse *use) {
+  line->options.shuffle = SHUFFLE_SEEDED;
+  line->options.shuffle_seed = use->value ? parse_number(use, use->value, 0) : clock_nanoseconds();
+}
+
+void set_spare_headers(CommandLine *line, const OptionUse *use) {
+  u64 count = parse_number(use, use->value, 0);
+  if (count > MAX_SPARE_HEADERS)
+    reject_value(use, format_string("at most %d", MAX_SPARE_HEADERS));
+  line->options.spare_program_headers = (u32)count;
 }
 
 // The row's first name is "T" and the segment's. -Ttext, -Tdata and -Tbss also move a section.
@@ -361,10 +402,7 @@ void add_unique(CommandLine *line, const OptionUse *use) {
 }
 
 void set_page_size(CommandLine *line, const OptionUse *use) {
-  u64 size = parse_number(use, use->value, 0);
-  if (!is_power_of_two(size))
-    reject_value(use, "a power of two");
-  store(line, use, size);
+  store(line, use, parse_alignment(use, use->value));
 }
 
 // ---- One ISA each ----

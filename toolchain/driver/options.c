@@ -183,6 +183,8 @@ static void check_combinations(const CommandLine *line) {
   }
   if (options->kind == OUTPUT_RELOCATABLE && options->z.nosectionheader)
     fatal("-r and -z nosectionheader may not be used together");
+  if (options->execute_only && options->magic != MAGIC_PAGED)
+    fatal("--execute-only may not be used with -n or -N");
   if (options->z.max_page_size && options->z.common_page_size > options->z.max_page_size)
     fatal("common page size (%#llx) > maximum page size (%#llx)", options->z.common_page_size,
           options->z.max_page_size);
@@ -195,10 +197,8 @@ static const char *nonempty_variable(const char *name) {
 
 static void settle_paths(CommandLine *line) {
   Options *options = &line->options;
-  size_t size = strlen(options->sysroot);
-  while (size && options->sysroot[size - 1] == '/')
-    size--;
-  options->sysroot = copy_string(options->sysroot, size);
+  if (equal_strings(options->sysroot, "/"))
+    options->sysroot = "";
   options->rpath = line->rpath.data ? line->rpath.data : nonempty_variable("LD_RUN_PATH");
   options->rpath_from_environment = options->rpath && !line->rpath.data;
   if (line->exe_suffix && options->kind != OUTPUT_RELOCATABLE) {
@@ -218,6 +218,8 @@ static void settle_options(CommandLine *line) {
   if (options->plugins.count)
     VEC_FOR_EACH (argument, line->lto_arguments)
       VEC_PUSH(options->plugins.items[options->plugins.count - 1].arguments, *argument);
+  if (options->execute_only)
+    options->z.separate_code = TRI_YES;
   if (options->z.nosectionheader)
     options->strip = STRIP_ALL;
   // A later link needs the global symbols.

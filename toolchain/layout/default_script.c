@@ -36,6 +36,15 @@ static void add_plain(Writer *writer, const char *names, const char *address) {
   }
 }
 
+// The same, where each also takes the inputs whose names go on after a dot.
+static void add_families(Writer *writer, const char *names, const char *address) {
+  while (*(names += strspn(names, " "))) {
+    const char *name = copy_string(names, strcspn(names, " "));
+    ADD(writer, "  ", name, address, " : { *(", name, " ", name, ".*) }\n");
+    names += strlen(name);
+  }
+}
+
 // A library does not define these unless asked to.
 static void add_marker(Writer *writer, const char *name) {
   if (writer->is_shared)
@@ -90,7 +99,7 @@ static void add_dynamic_tables(Writer *writer) {
   else
     ADD(writer, "    PROVIDE_HIDDEN(__", rel, "_iplt_start = .);\n    *(.", rel,
         ".iplt)\n    PROVIDE_HIDDEN(__", rel, "_iplt_end = .);\n  }\n");
-  add_plain(writer, ".relr.dyn", "");
+  add_plain(writer, writer->link->options.z.rodynamic ? ".relr.dyn .dynamic" : ".relr.dyn", "");
 }
 
 static const char *code_end(const Writer *writer) {
@@ -102,6 +111,9 @@ static void add_code(Writer *writer) {
   const char *end = code_end(writer);
   ADD(writer, "  .init : { KEEP(*(SORT_NONE(.init))) ", end, "  .plt : { *(.plt) *(.iplt) }\n");
   add_plain(writer, ".plt.got .plt.sec", "");
+  if (writer->link->options.z.keep_text_section_prefix)
+    add_families(writer,
+                 ".text.unlikely .text.exit .text.startup .text.hot .text.unknown .text.split", "");
   ADD(writer,
       "  .text : {\n"
       "    *(.text.unlikely .text.*_unlikely .text.unlikely.*)\n"
@@ -179,8 +191,9 @@ static void add_relro(Writer *writer) {
               "  .data.rel.ro : {\n"
               "    *(.data.rel.ro.local* .gnu.linkonce.d.rel.ro.local.*)\n"
               "    *(.data.rel.ro .data.rel.ro.* .gnu.linkonce.d.rel.ro.*)\n"
-              "  }\n"
-              "  .dynamic : { *(.dynamic) }\n");
+              "  }\n");
+  if (!link->options.z.rodynamic)
+    add_plain(writer, ".dynamic", "");
 
   bool is_paged = link->options.magic != MAGIC_OMAGIC;
   if (link->options.z.now && wants_relro(link) && link->options.magic == MAGIC_PAGED) {
@@ -282,6 +295,9 @@ static void add_relocatable(Writer *writer) {
   const DefaultLayout *target = writer->target;
   const char *end = code_end(writer);
   add_plain(writer, ".note.gnu.build-id .interp", " 0");
+  if (writer->link->options.relocatable_merge_sections)
+    add_families(writer, ".text .rodata .gcc_except_table .tdata .tbss .data.rel.ro .data .bss",
+                 " 0");
   ADD(writer, "  .init 0 : { KEEP(*(SORT_NONE(.init))) ", end, "  .plt 0 : { *(.plt) }\n",
       "  .text 0 : { *(.text .stub) *(.gnu.warning) ", end,
       "  .fini 0 : { KEEP(*(SORT_NONE(.fini))) ", end);

@@ -27,6 +27,8 @@ static ElfSegment start_segment(const Layout *layout, const SegmentPlan *plan) {
     segment.address = member(layout, plan, 0)->output.address;
     segment.load_address = member(layout, plan, 0)->output.load_address;
   }
+  if (layout->link->options.execute_only && segment.flags == (PF_R | PF_X))
+    segment.flags = PF_X;
   if (plan->has_flags)
     segment.flags = plan->flags;
   if (plan->has_load_address)

@@ -1,5 +1,5 @@
 // The order of sections within one rule: SORT, --sort-section, --sort-common,
-// --symbol-ordering-file and SHF_LINK_ORDER.
+// --symbol-ordering-file, --shuffle-sections and SHF_LINK_ORDER.
 #include "layout/plan.h"
 
 #include <errno.h>
@@ -236,6 +236,31 @@ static void sort_by_symbols(const SymbolOrder *order, SectionVec *members) {
     members->items[i] = before[(u32)keys[i]];
 }
 
+// ---- --shuffle-sections ----
+
+// These are pieces of one function, or lists that the C library's start files end.
+static bool has_fixed_order(const Section *section) {
+  static const char *const names[] = {".init", ".fini", ".ctors", ".dtors", ".eh_frame"};
+  for (u32 i = 0; i < LENGTH(names); i++)
+    if (equal_strings(section->name, names[i]))
+      return true;
+  return !(section->flags & SHF_ALLOC) || section->synthetic;
+}
+
+static void shuffle(const Options *options, SectionVec *members) {
+  VEC_FOR_EACH (member, *members)
+    if (has_fixed_order(*member))
+      return;
+  bool reverses = options->shuffle == SHUFFLE_REVERSE;
+  for (u32 i = reverses ? members->count / 2 : 1; i < members->count; i++) {
+    const u64 state[] = {options->shuffle_seed, i};
+    u64 other = reverses ? members->count - 1 - i : hash_bytes(state, sizeof(state)) % (i + 1);
+    Section *moved = members->items[i];
+    members->items[i] = members->items[other];
+    members->items[other] = moved;
+  }
+}
+
 typedef struct {
   const Layout *layout;
   const SymbolOrder *order;
@@ -249,8 +274,11 @@ static void sort_rule(void *context, u32 index) {
     return;
   if (link->options.sort_common)
     sort_commons(link, &rule->members);
-  if (!sort_as_described(link, rule) && sorting->order &&
-      rule->description->patterns.items[0].sort != SORT_NONE)
+  if (sort_as_described(link, rule) || rule->description->patterns.items[0].sort == SORT_NONE)
+    return;
+  if (link->options.shuffle)
+    shuffle(&link->options, &rule->members);
+  if (sorting->order)
     sort_by_symbols(sorting->order, &rule->members);
 }
 

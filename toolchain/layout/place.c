@@ -157,6 +157,14 @@ static void apply_section_starts(Layout *layout) {
   }
 }
 
+static void apply_section_alignments(const Layout *layout) {
+  VEC_FOR_EACH (request, layout->link->options.section_alignments) {
+    Plan *plan = find_plan(layout, request->name);
+    if (plan)
+      plan->least_alignment = request->alignment;
+  }
+}
+
 // A section that says nothing of its place is loaded where the one before it in its region is.
 static void list_plans(Layout *layout) {
   const Plan *previous = NULL;
@@ -241,6 +249,7 @@ void place_sections(Link *link) {
   move_inserted_steps(layout);
   apply_section_starts(layout);
   place_orphans(layout, &orphans);
+  apply_section_alignments(layout);
   list_plans(layout);
   VEC_FOR_EACH (plan, layout->plans) {
     list_members(*plan);

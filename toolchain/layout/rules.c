@@ -74,6 +74,7 @@ static void match_file(void *context, u32 index) {
   Matching *matching = context;
   const Layout *layout = matching->layout;
   const Link *link = layout->link;
+  const StringVec *named = &link->options.discarded_sections;
   bool discards_orphans = link->options.orphan_handling == ORPHANS_DISCARD;
   VEC_FOR_EACH (item, link->objects.items[index]->sections) {
     Section *section = *item;
@@ -88,7 +89,9 @@ static void match_file(void *context, u32 index) {
         (equal_strings(section->name, ".rela.dyn") || equal_strings(section->name, ".rel.dyn")))
       rule = match_dynamic_relocs(layout, section, rule);
     section->rule = rule;
-    if (rule ? discards(layout, rule) : discards_orphans && !(section->marks & SECTION_COMMON)) {
+    bool is_unwanted = UNLIKELY(named->count) && contains_string(named, section->name);
+    if (is_unwanted ||
+        (rule ? discards(layout, rule) : discards_orphans && !(section->marks & SECTION_COMMON))) {
       section->marks |= SECTION_DISCARDED;
       section->live = 0;
     } else if (rule && layout->rules.items[rule]->description->keep) {

@@ -313,6 +313,8 @@ void plan_segments(Layout *layout) {
     plan_default_segments(layout);
   if (link->target->attributes_segment_type)
     plan_attributes(layout);
+  for (u32 i = 0; i < link->options.spare_program_headers; i++)
+    add_segment(layout, PT_NULL);
 }
 
 u64 segment_alignment(const Layout *layout, const SegmentPlan *segment) {

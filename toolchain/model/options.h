@@ -57,6 +57,11 @@ typedef struct {
 } SectionStart;
 
 typedef struct {
+  const char *name;
+  u64 alignment;
+} SectionAlignment;
+
+typedef struct {
   const char *path;
   StringVec arguments;
 } PluginSpec;
@@ -70,6 +75,7 @@ typedef enum { ICF_NONE, ICF_SAFE, ICF_ALL } IcfMode;
 typedef enum { ORPHANS_PLACE, ORPHANS_WARN, ORPHANS_ERROR, ORPHANS_DISCARD } OrphanHandling;
 typedef enum { SORT_SECTION_NONE, SORT_SECTION_NAME, SORT_SECTION_ALIGNMENT } SortSection;
 typedef enum { SORT_COMMON_NONE, SORT_COMMON_DESCENDING, SORT_COMMON_ASCENDING } SortCommon;
+typedef enum { SHUFFLE_NONE, SHUFFLE_SEEDED, SHUFFLE_REVERSE } Shuffle;
 typedef enum { COMPRESS_NONE, COMPRESS_ZLIB, COMPRESS_ZLIB_GNU, COMPRESS_ZSTD } DebugCompression;
 typedef enum { MAGIC_PAGED, MAGIC_NMAGIC, MAGIC_OMAGIC } Magic;
 typedef enum { GCS_IMPLICIT, GCS_ALWAYS, GCS_NEVER } GcsMode;
@@ -124,6 +130,8 @@ typedef struct {
   bool nocombreloc;
   bool nocopyreloc;
   bool nosectionheader;
+  bool rodynamic;
+  bool keep_text_section_prefix;
   bool unique_symbol;
   bool memory_seal;
   bool pack_relative_relocs; // also --pack-dyn-relocs=relr
@@ -172,14 +180,13 @@ typedef struct {
   StringVec library_paths;         // -L, as written: "=" and "$SYSROOT" are not expanded
   StringVec default_library_paths; // --default-library-path, -Y: replace the built-in ones
   StringVec rpath_links;           // split at colons
-  const char *sysroot;             // "" for none and for "/"; no trailing slash
+  const char *sysroot;             // "" for none and for "/"
   const char *default_script;      // -dT
   VEC(InputRemap) remaps;
   VEC(PluginSpec) plugins;
   ReportLevel poison_system_directories; // the driver checks -L itself
   bool has_script;                       // any -T
   bool nostdlib;
-  bool is_static; // -static or -Bstatic before any input: shared libraries are an error
   bool accept_unknown_input_arch;
   bool no_warn_mismatch;
   bool no_warn_search_mismatch;
@@ -199,7 +206,6 @@ typedef struct {
   DebugCompression compress_debug_sections;
   u32 optimize; // -O
   bool emit_relocs;
-  bool no_strip_discarded;
   bool eh_frame_hdr;
   bool no_ld_generated_unwind_info;
   bool gdb_index;
@@ -278,6 +284,13 @@ typedef struct {
   bool unique_orphans;       // plain --unique
   const char *symbol_ordering_file;
   const char *section_ordering_file;
+  StringVec discarded_sections;
+  VEC(SectionAlignment) section_alignments;
+  Shuffle shuffle;
+  u64 shuffle_seed;
+  u32 spare_program_headers;
+  bool execute_only;
+  bool relocatable_merge_sections;
   Tristate rosegment;
   Tristate check_sections;
   bool non_contiguous_regions;
@@ -314,6 +327,7 @@ typedef struct {
   bool print_memory_usage;
   bool print_gc_sections;
   bool print_icf_sections;
+  bool print_dependencies;
   bool print_output_format;
   bool printed_version; // -v, -V or --verbose: having no inputs is then no error
   bool stats;

@@ -114,6 +114,11 @@ static void add_flag_tags(Tags *tags) {
     add_tag(tags, DT_FLAGS_1, flags);
 }
 
+static bool counts_relative_relocs(const Link *link) {
+  const Synthesis *synthesis = link->synthesis;
+  return synthesis->relative_count && synthesis->relocs->live && !link->options.z.nocombreloc;
+}
+
 static void add_tags(Tags *tags) {
   const Link *link = tags->link;
   const Synthesis *synthesis = link->synthesis;
@@ -130,7 +135,7 @@ static void add_tags(Tags *tags) {
   add_tag(tags, DT_SYMTAB, synthesis->dynamic_symbols->address);
   add_tag(tags, DT_STRSZ, synthesis->dynamic_strings->size);
   add_tag(tags, DT_SYMENT, synthesis->dynamic_symbols->entry_size);
-  if (link->options.kind != OUTPUT_SHARED)
+  if (link->options.kind != OUTPUT_SHARED && !link->options.z.rodynamic)
     add_tag(tags, DT_DEBUG, 0);
   add_reloc_tags(tags);
   if (add_address_tag(tags, DT_VERDEF, synthesis->version_definitions))
@@ -139,7 +144,7 @@ static void add_tags(Tags *tags) {
   if (add_address_tag(tags, DT_VERNEED, synthesis->version_needs))
     add_tag(tags, DT_VERNEEDNUM, synthesis->version_needs->synthetic->info);
   add_address_tag(tags, DT_VERSYM, synthesis->symbol_versions);
-  if (synthesis->relative_count && synthesis->relocs->live && !link->options.z.nocombreloc)
+  if (counts_relative_relocs(link))
     add_tag(tags, link->target->implicit_addends ? DT_RELCOUNT : DT_RELACOUNT,
             synthesis->relative_count);
   if (add_address_tag(tags, TAG_RELR, synthesis->packed_relocs)) {
@@ -166,7 +171,8 @@ void create_dynamic_section(Link *link) {
   Synthesis *synthesis = link->synthesis;
   create_interpreter(link);
   synthesis->dynamic_section =
-      add_table(link, ".dynamic", SHT_DYNAMIC, SHF_WRITE, 2 * link->word_size, write_tags);
+      add_table(link, ".dynamic", SHT_DYNAMIC, link->options.z.rodynamic ? 0 : SHF_WRITE,
+                2 * link->word_size, write_tags);
   synthesis->dynamic_section->synthetic->link = synthesis->dynamic_strings;
   define_start_symbol(link, "_DYNAMIC", synthesis->dynamic_section, STT_OBJECT);
 }
@@ -217,7 +223,9 @@ bool resize_dynamic_section(Link *link) {
   Tags tags = {link, NULL, 0};
   add_tags(&tags);
   u64 before = section->size;
-  u64 count = (u64)tags.count + MAX(link->options.spare_dynamic_tags, 1);
+  // As with GNU ld, the count of relative relocations takes one of the spare places.
+  u64 nulls = 1 + (u64)link->options.spare_dynamic_tags - counts_relative_relocs(link);
+  u64 count = tags.count + MAX(nulls, 1);
   section->size = MAX(before, count * section->entry_size);
   return section->size != before;
 }

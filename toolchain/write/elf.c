@@ -98,6 +98,11 @@ static void write_build_id(const Writer *writer) {
     id[i] = XXH3_128bits_withSeed(writer->hashes, writer->chunks.count * sizeof *id, i);
   if (!writer->hashes && getrandom(id, size, 0) != (ssize_t)size)
     fatal("cannot make a random build ID: %s", strerror(errno));
+  if (!writer->hashes) { // the version and variant of a random UUID
+    u8 *uuid = (u8 *)id;
+    uuid[6] = (uuid[6] & 0x0f) | 0x40;
+    uuid[8] = (uuid[8] & 0x3f) | 0x80;
+  }
   write_output(writer->file,
                note->output->offset + note->address - note->output->address + BUILD_ID_OFFSET, id,
                size);

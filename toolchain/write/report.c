@@ -1,4 +1,4 @@
-// The choice of reports, and the two that are plain lists.
+// The choice of reports, and those that are plain lists.
 #include "write/report_parts.h"
 
 // The columns are those of lld's option, which tools already read.
@@ -14,6 +14,17 @@ static void write_extractions(const Link *link) {
                   file->elf.name, file->pulled_for ? display_name(file->pulled_for->name) : "");
   }
   write_whole_file(link->options.why_extract, text.data, text.size);
+}
+
+static void print_dependencies(const Link *link) {
+  VEC_FOR_EACH (object, link->objects) {
+    const ElfFile *elf = &(*object)->elf;
+    for (u32 i = elf->first_global; i < elf->symbol_count; i++) {
+      const Symbol *symbol = global_symbol(link, *object, i);
+      if (elf->symbols[i].section == SHN_UNDEF && symbol->state >= SYMBOL_SHARED)
+        print_line("%s\t%s\t%s", elf->name, symbol->file->elf.name, display_name(symbol->name));
+    }
+  }
 }
 
 static int compare_paths(const void *a, const void *b, UNUSED const void *context) {
@@ -77,6 +88,8 @@ void write_reports(Link *link) {
   const Options *options = &link->options;
   if (options->why_extract)
     write_extractions(link);
+  if (options->print_dependencies)
+    print_dependencies(link);
   if (options->dependency_file)
     write_dependencies(link);
   if (options->map_json)
