@@ -1,11 +1,11 @@
 // Compressing the debug sections.
 //
-// A section is cut into shards of a fixed size, so the result does not depend on the number of
-// threads. zstd frames may simply follow each other. Deflate shards do once each but the last ends
-// on a byte boundary without a final block; one zlib header and checksum then go around them all.
+// A section is cut into shards at places that the layout alone decides, so the result does not
+// depend on the number of threads. zstd frames may simply follow each other. Deflate shards do once
+// each ends on a byte boundary without a final block; one header and trailer go around them all.
 #include "write/compress.h"
 
-#include "write/write.h"
+#include "write/render.h"
 
 #ifdef XLD_MINIMAL
 
@@ -21,8 +21,9 @@ void compress_debug_sections(Link *link) {
 #include <zstd.h>
 
 enum {
-  SHARD_SIZE = 1 << 19,
-  SCRATCH_SIZE = SHARD_SIZE + SHARD_SIZE / 16, // holds a shard that grows
+  SHARD_SIZE = 512 << 10,
+  PIECE_SIZE = 2 * SHARD_SIZE,                // what goes to the library at once
+  PACKED_SIZE = PIECE_SIZE + PIECE_SIZE / 16, // holds a piece that grows
   LONGEST_HEADER = 24 + 2,
   // Higher levels save another tenth, for several times the link's time.
   ZLIB_LEVEL = 1,
@@ -32,76 +33,89 @@ enum {
 };
 
 typedef struct {
-  u8 *scratch;
+  u8 *plain;
+  u64 plain_capacity;
+  u8 *packed;
   z_stream *zlib;
   ZSTD_CCtx *zstd;
 } Worker;
 
 typedef struct {
+  Buffer packed;
+  u32 checksum;
+} Shard;
+
+typedef struct {
   const Link *link;
   Worker workers[MAX_THREADS];
-  u8 *plain; // the current section; room for the largest
-  u64 plain_size;
-  Bytes *parts; // the header, the shards, the trailer
-  u32 *checksums;
+  StretchVec stretches; // of every section in turn
+  Shard *shards;        // per stretch
+  bool failed;
 } Compression;
 
-static bool wants_best(const Compression *compression) {
-  return compression->link->options.optimize >= 2;
+static bool wants_best(const Link *link) {
+  return link->options.optimize >= 2;
 }
 
-static size_t deflate_shard(const Compression *compression, Worker *worker, Bytes shard,
-                            bool is_last) {
+static bool uses_zstd(const Link *link) {
+  return link->options.compress_debug_sections == COMPRESS_ZSTD;
+}
+
+static size_t pack_with_zlib(const Link *link, Worker *worker, Bytes piece) {
   const int raw_window = -15, memory_level = 8;
   if (!worker->zlib) {
     worker->zlib = NEW(z_stream);
-    if (deflateInit2(worker->zlib, wants_best(compression) ? ZLIB_BEST_LEVEL : ZLIB_LEVEL,
-                     Z_DEFLATED, raw_window, memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateInit2(worker->zlib, wants_best(link) ? ZLIB_BEST_LEVEL : ZLIB_LEVEL, Z_DEFLATED,
+                     raw_window, memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
       fatal("out of memory for zlib");
   }
   z_stream *stream = worker->zlib;
   deflateReset(stream);
-  stream->next_in = shard.data;
-  stream->avail_in = (uInt)shard.size;
-  stream->next_out = worker->scratch;
-  stream->avail_out = SCRATCH_SIZE;
-  if (deflate(stream, is_last ? Z_FINISH : Z_SYNC_FLUSH) < 0 || !stream->avail_out)
+  stream->next_in = piece.data;
+  stream->avail_in = (uInt)piece.size;
+  stream->next_out = worker->packed;
+  stream->avail_out = PACKED_SIZE;
+  if (deflate(stream, Z_SYNC_FLUSH) < 0 || !stream->avail_out)
     fatal("zlib cannot compress a debug section");
-  return SCRATCH_SIZE - stream->avail_out;
+  return PACKED_SIZE - stream->avail_out;
 }
 
-static size_t zstd_shard(const Compression *compression, Worker *worker, Bytes shard) {
+static size_t pack_with_zstd(const Link *link, Worker *worker, Bytes piece) {
   if (!worker->zstd && !(worker->zstd = ZSTD_createCCtx()))
     fatal("out of memory for zstd");
-  size_t size =
-      ZSTD_compressCCtx(worker->zstd, worker->scratch, SCRATCH_SIZE, shard.data, shard.size,
-                        wants_best(compression) ? ZSTD_BEST_LEVEL : ZSTD_LEVEL);
+  size_t size = ZSTD_compressCCtx(worker->zstd, worker->packed, PACKED_SIZE, piece.data, piece.size,
+                                  wants_best(link) ? ZSTD_BEST_LEVEL : ZSTD_LEVEL);
   if (ZSTD_isError(size))
     fatal("zstd cannot compress a debug section: %s", ZSTD_getErrorName(size));
   return size;
 }
 
-static Bytes shard_at(const Compression *compression, u32 index) {
-  u64 offset = (u64)index * SHARD_SIZE;
-  return (Bytes){compression->plain + offset, MIN(compression->plain_size - offset, SHARD_SIZE)};
+static u64 stretch_size(const Stretch *stretch) {
+  return stretch->end.offset - stretch->begin.offset;
 }
 
+// The plain bytes never leave the cache of the thread that relocates them.
 static void compress_shard(void *context, u32 index) {
   Compression *compression = context;
+  const Link *link = compression->link;
   Worker *worker = &compression->workers[thread_index()];
-  if (!worker->scratch)
-    worker->scratch = allocate(SCRATCH_SIZE);
-  Bytes shard = shard_at(compression, index);
-  size_t size;
-  if (compression->link->options.compress_debug_sections == COMPRESS_ZSTD) {
-    size = zstd_shard(compression, worker, shard);
-  } else {
-    bool is_last = (index + 1ULL) * SHARD_SIZE >= compression->plain_size;
-    size = deflate_shard(compression, worker, shard, is_last);
-    compression->checksums[index] = (u32)adler32(1, shard.data, (uInt)shard.size);
+  Shard *shard = &compression->shards[index];
+  u64 size = stretch_size(&compression->stretches.items[index]);
+  if (size + RENDER_SLACK > worker->plain_capacity)
+    worker->plain = allocate(worker->plain_capacity = MAX(2 * size, PIECE_SIZE));
+  if (!worker->packed)
+    worker->packed = allocate(PACKED_SIZE);
+  if (!render_stretch(link, &compression->stretches.items[index], worker->plain)) {
+    ATOMIC_STORE(&compression->failed, true);
+    return;
   }
-  compression->parts[1 + index] = (Bytes){duplicate(worker->scratch, size), size};
-  memset(compression->plain + (u64)index * SHARD_SIZE, 0, shard.size);
+  for (u64 done = 0; done < size; done += PIECE_SIZE) {
+    Bytes piece = {worker->plain + done, MIN(size - done, PIECE_SIZE)};
+    buffer_add(&shard->packed, worker->packed,
+               (uses_zstd(link) ? pack_with_zstd : pack_with_zlib)(link, worker, piece));
+  }
+  if (!uses_zstd(link))
+    shard->checksum = (u32)adler32_z(1, worker->plain, size);
 }
 
 static Bytes make_header(const Link *link, const OutputSection *output) {
@@ -125,14 +139,15 @@ static Bytes make_header(const Link *link, const OutputSection *output) {
   return (Bytes){header, (size_t)(at - header)};
 }
 
-static Bytes make_zlib_trailer(const Compression *compression, u32 shard_count) {
+// An empty final block, and the checksum.
+static Bytes make_zlib_trailer(const Compression *compression, u32 first, u32 end) {
   uLong checksum = 1;
-  for (u32 i = 0; i < shard_count; i++)
-    checksum = adler32_combine(checksum, compression->checksums[i],
-                               (z_off_t)shard_at(compression, i).size);
-  u8 *trailer = allocate(4);
-  put32(trailer, __builtin_bswap32((u32)checksum));
-  return (Bytes){trailer, 4};
+  for (u32 i = first; i < end; i++)
+    checksum = adler32_combine(checksum, compression->shards[i].checksum,
+                               (z_off_t)stretch_size(&compression->stretches.items[i]));
+  u8 trailer[6] = {3, 0};
+  put32(trailer + 2, __builtin_bswap32((u32)checksum));
+  return (Bytes){duplicate(trailer, sizeof trailer), sizeof trailer};
 }
 
 static void write_part(UNUSED const Link *link, const Section *section, u32 part, u8 *out) {
@@ -160,24 +175,21 @@ static void replace_contents(Link *link, OutputSection *output, Synthetic conten
   }
 }
 
-static void compress_section(Link *link, Compression *compression, OutputSection *output) {
-  u32 shard_count = (u32)((output->size + SHARD_SIZE - 1) / SHARD_SIZE);
-  Bytes *parts = compression->parts = NEW_ARRAY(Bytes, shard_count + 2);
-  compression->checksums = NEW_ARRAY(u32, shard_count);
-  compression->plain_size = output->size;
-  render_output_section(link, output, compression->plain);
-  parallel_for(shard_count, compress_shard, compression);
-
-  u32 part_count = shard_count + 1;
-  parts[0] = make_header(link, output);
-  if (link->options.compress_debug_sections != COMPRESS_ZSTD)
-    parts[part_count++] = make_zlib_trailer(compression, shard_count);
-  u64 *offsets = NEW_ARRAY(u64, part_count + 1);
-  for (u32 i = 0; i < part_count; i++)
+// Shards [first, end) are the section's. It stays as it is if they save nothing.
+static void join_shards(Link *link, const Compression *compression, OutputSection *output,
+                        u32 first, u32 end) {
+  Bytes *parts = NEW_ARRAY(Bytes, end - first + 2);
+  u32 count = 0;
+  parts[count++] = make_header(link, output);
+  for (const Shard *shard = compression->shards + first; shard < compression->shards + end; shard++)
+    parts[count++] = (Bytes){(const u8 *)shard->packed.data, shard->packed.size};
+  if (!uses_zstd(link))
+    parts[count++] = make_zlib_trailer(compression, first, end);
+  u64 *offsets = NEW_ARRAY(u64, count + 1);
+  for (u32 i = 0; i < count; i++)
     offsets[i + 1] = offsets[i] + parts[i].size;
-  if (offsets[part_count] < output->size)
-    replace_contents(link, output,
-                     (Synthetic){write_part, parts, part_count, .part_offsets = offsets});
+  if (offsets[count] < output->size)
+    replace_contents(link, output, (Synthetic){write_part, parts, count, .part_offsets = offsets});
 }
 
 static bool is_compressible(const OutputSection *output) {
@@ -185,17 +197,31 @@ static bool is_compressible(const OutputSection *output) {
          starts_with(output->name, ".debug_");
 }
 
+static bool compress_shards(Compression *compression, bool inside_members) {
+  compression->failed = false;
+  compression->stretches.count = 0;
+  VEC_FOR_EACH (output, compression->link->outputs)
+    if (is_compressible(*output))
+      divide_output(*output, SHARD_SIZE, inside_members, &compression->stretches);
+  compression->shards = NEW_ARRAY(Shard, compression->stretches.count);
+  parallel_for(compression->stretches.count, compress_shard, compression);
+  return !compression->failed;
+}
+
 void compress_debug_sections(Link *link) {
   if (link->options.compress_debug_sections == COMPRESS_NONE)
     return;
-  u64 largest = 0;
-  VEC_FOR_EACH (output, link->outputs)
-    if (is_compressible(*output))
-      largest = MAX(largest, (*output)->size);
-  Compression compression = {.link = link, .plain = allocate(largest)};
-  VEC_FOR_EACH (output, link->outputs)
-    if (is_compressible(*output))
-      compress_section(link, &compression, *output);
+  Compression compression = {.link = link};
+  if (!compress_shards(&compression, true))
+    compress_shards(&compression, false);
+  u32 end = 0;
+  VEC_FOR_EACH (output, link->outputs) {
+    u32 first = end;
+    while (end < compression.stretches.count && compression.stretches.items[end].output == *output)
+      end++;
+    if (first < end)
+      join_shards(link, &compression, *output, first, end);
+  }
 }
 
 #endif
