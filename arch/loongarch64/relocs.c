@@ -14,6 +14,11 @@ static inline u64 page_distance(u64 target, u64 place) {
   return ((target + 0x800) & ~0xfffULL) - (place & ~0xfffULL);
 }
 
+// The address of a missing weak symbol starts from zero, not from the PC.
+static inline bool is_nothing(const Site *site) {
+  return UNLIKELY(site->traits & TRAIT_UNDEFINED) && !site->value;
+}
+
 // The four instructions of the extreme code model are adjacent.
 static bool is_extreme(const Site *site) {
   const ElfReloc *reloc = reloc_at(site, site->reloc->offset + 8);
@@ -38,6 +43,14 @@ static inline u64 page64_lo20(const Site *site, u64 target) {
 
 static inline u64 page64_hi12(const Site *site, u64 target) {
   return upper_distance(target, site->place - 12);
+}
+
+static inline u64 address_lo20(const Site *site, u64 target) {
+  return is_nothing(site) ? upper_distance(target, 0) : page64_lo20(site, target);
+}
+
+static inline u64 address_hi12(const Site *site, u64 target) {
+  return is_nothing(site) ? upper_distance(target, 0) : page64_hi12(site, target);
 }
 
 static inline u64 page_and_low(const Site *site, u64 target) {
@@ -89,10 +102,6 @@ static inline bool calls_nothing(const Site *site) {
   return UNLIKELY(site->traits & TRAIT_UNDEFINED) && !site_call_address(site);
 }
 
-static inline bool is_page_of_nothing(const Site *site) {
-  return UNLIKELY(site->traits & TRAIT_UNDEFINED) && !site->value && !is_extreme(site);
-}
-
 // Two adjacent, marked instructions on one register, which nothing else can use between them.
 static inline bool is_pair(const Site *site, u32 low_type, u32 low_opcode) {
   const ElfReloc *low = site_next(site, 2), *marker = site_next(site, 3);
@@ -138,6 +147,15 @@ static inline void emit_lu12i(const Site *site) {
 static inline void emit_call_from_zero(const Site *site) {
   emit_lu12i(site);
   put32(site->out + 4, get32(site->in + 4) & 0xfc0003ff);
+}
+
+static inline void emit_jump_to_zero(const Site *site) {
+  bool links = (get32(site->in) & 0xfc000000) == OP_BL;
+  put32(site->out, OP_JIRL | (links ? RA : ZERO));
+}
+
+static inline void emit_li(const Site *site) {
+  put32(site->out, encode(OP_ADDI_D, destination_of(site->in), ZERO, 0));
 }
 
 static inline void emit_pcaddi(const Site *site) {

@@ -53,6 +53,11 @@ static inline bool needs_lui(const Site *site) {
   return UNLIKELY(needs_lui_for(site, site_target(site))) && pair_reaches(site_target(site));
 }
 
+static inline bool slot_needs_lui(const Site *site) {
+  u64 slot = site_slot_address(site, SLOT_GOT) + (u64)site->addend;
+  return UNLIKELY(!pair_reaches(slot - site->place)) && !site->link->is_pic && pair_reaches(slot);
+}
+
 static inline bool call_needs_lui(const Site *site) {
   return needs_lui_for(site, site_call_address(site) + (u64)site->addend);
 }
@@ -148,6 +153,8 @@ static inline u64 finish_pair(const Site *site, UNUSED u64 label) {
     set_base(site, type == R_GP_I ? GP : ZERO);
   if (type == R_PCREL_HI20 && needs_lui(&high))
     type = R_HI20;
+  if (type == R_GOT_HI20 && slot_needs_lui(&high))
+    type = R_FAR_GOT;
   return add_low_addend(site, TABLE.value(&high, type));
 }
 

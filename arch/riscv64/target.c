@@ -21,7 +21,9 @@ static void prepare(Link *link) {
   Symbol *pointer = intern_symbol(link, "__global_pointer$");
   if (link->is_dynamic)
     pointer->flags |= SYMBOL_DYNAMIC_LISTED;
-  if (x3_is_gp && tristate_or(link->options.relax_gp, true))
+  // Start-up code that sets gp has to name the symbol. A bare program leaves it unset.
+  bool is_set = pointer->flags & SYMBOL_MENTIONED;
+  if (x3_is_gp && tristate_or(link->options.relax_gp, is_set))
     link->global_pointer = pointer;
 }
 
@@ -47,12 +49,11 @@ static u32 instruction_size(const Link *link) {
 
 // gp goes where it covers the small data and as much else as it can.
 #define GLOBAL_POINTER_SCRIPT                                                                      \
-  "__BSS_END__ = .;\n"                                                                             \
+  "!__BSS_END__ = .;\n"                                                                            \
   "__global_pointer$ = MIN(__SDATA_BEGIN__ + 0x800, "                                              \
   "MAX(__DATA_BEGIN__ + 0x800, __BSS_END__ - 0x800));"
 
-#define SMALL_DATA_SCRIPT                                                                          \
-  "__SDATA_BEGIN__ = .;\n"                                                                         \
+#define SMALL_CONSTANTS_SCRIPT                                                                     \
   "*(.srodata.cst16) *(.srodata.cst8) *(.srodata.cst4) *(.srodata.cst2) *(.srodata .srodata.*)"
 
 // AUIPC
@@ -72,8 +73,9 @@ static bool find_address_field(Bytes code, u64 *at, u64 *field) {
   .layout = {.image_base = 0x10000,                                                                \
              .search_directories = directories,                                                    \
              .has_small_data = true,                                                               \
-             .data_start = "__DATA_BEGIN__ = .;",                                                  \
-             .small_data_start = SMALL_DATA_SCRIPT,                                                \
+             .data_start = "!__DATA_BEGIN__ = .;",                                                 \
+             .small_data_start = "!__SDATA_BEGIN__ = .;",                                          \
+             .small_constants = SMALL_CONSTANTS_SCRIPT,                                            \
              .image_end = GLOBAL_POINTER_SCRIPT},                                                  \
   .table = &riscv##width##_table,                                                                  \
   .dynamic = {.word = R_##width,                                                                   \

@@ -54,8 +54,9 @@ static void add_marker(Writer *writer, const char *name) {
 }
 
 static void add_piece(Writer *writer, const char *piece) {
-  if (!piece)
+  if (!piece || (*piece == '!' && writer->is_shared))
     return;
+  piece += *piece == '!';
   for (const char *mark = NULL; (mark = strchr(piece, '@'));) {
     size_t size = strcspn(mark, ";");
     buffer_add(&writer->text, piece, (size_t)(mark - piece));
@@ -220,6 +221,7 @@ static void add_data(Writer *writer) {
   if (target->has_small_data) {
     add(writer, "  .sdata : {\n");
     add_piece(writer, target->small_data_start);
+    add_piece(writer, target->small_constants);
     ADD(writer, writer->is_shared ? "    *(.sdata2 .sdata2.*)\n" : "",
         "    *(.sdata .sdata.* .gnu.linkonce.s.*)\n  }\n");
   }

@@ -4,7 +4,8 @@
 #include "base/base.h"
 
 // The text fields are pieces of script; NULL is nothing. In them "@NAME;" sets a symbol to the
-// location counter, but in a shared library only provides it.
+// location counter, but in a shared library only provides it. A piece that starts with "!" is left
+// out of a shared library.
 typedef struct {
   u64 image_base; // of an executable that is not position-independent
   bool separate_code;
@@ -14,6 +15,7 @@ typedef struct {
   bool has_large_data;            // .lbss, .lrodata and .ldata
   const char *data_start;         // first inside .data
   const char *small_data_start;   // first inside .sdata
+  const char *small_constants;    // after that
   const char *bss_start;          // after __bss_start
   const char *bss_end;            // after .bss
   const char *image_end;          // before _end

@@ -141,8 +141,9 @@ static const File *library_that_needs(const Link *link, const char *path) {
 static const char *explain_unused_library(const Link *link, const char *path) {
   const File *user = library_that_needs(link, path);
   if (user)
-    return format_string("%s defines it, but is only a dependency of %s; name it in the link too",
-                         path, user->elf.name);
+    return format_string(
+        "DSO missing from command line: %s defines it, but is only a dependency of %s", path,
+        user->elf.name);
   return format_string("%s defines it, but came before the reference and --as-needed dropped it; "
                        "move it later",
                        path);

@@ -93,7 +93,9 @@ static const ElfReloc *find_text_reloc(const Link *link, const Section *section)
 static void report_text_relocs(Link *link) {
   const Options *options = &link->options;
   bool is_error = options->z.text == TRI_YES;
-  bool warns = options->z.text != TRI_NO && tristate_or(options->warn_textrel, link->is_pic);
+  bool warns =
+      options->z.text != TRI_NO &&
+      tristate_or(options->warn_textrel, link->is_pic && link->target->warns_of_text_relocs);
   link->needs &= ~LINK_HAS_TEXT_RELOCS;
   VEC_FOR_EACH (file, link->objects) {
     VEC_FOR_EACH (item, (*file)->sections) {

@@ -53,7 +53,8 @@ void note_reference(const Link *link, const Section *section, const ElfReloc *re
              (!(section->flags & SHF_ALLOC) && link->options.gc_sections)) {
     return;
   }
-  VEC_PUSH(noted[thread_index()], (Reference){section, reloc});
+  // The scan passes parts of .eh_frame as temporary sections.
+  VEC_PUSH(noted[thread_index()], (Reference){file->section_by_index[section->index], reloc});
 }
 
 static const char *place_of(const Link *link, const Reference *reference) {
