@@ -482,15 +482,19 @@ u64 property_value(const Link *link, u32 type);
 
 u64 removed_before(const Edits *edits, u64 offset);
 
-static inline u64 merged_offset(const MergeMap *map, u64 input_size, u64 offset) {
-  u64 inside = MIN(offset, input_size - 1);
-  MergeWord word = map->words[inside / MERGE_WORD_BYTES];
+// The index of the piece that holds input byte `offset`.
+static inline u32 merged_piece(const MergeMap *map, u64 offset) {
+  MergeWord word = map->words[offset / MERGE_WORD_BYTES];
   // A population count, spelled out because baseline x86-64 would make a call of the builtin.
-  u32 earlier = word.starts << (MERGE_WORD_BYTES - 1 - inside % MERGE_WORD_BYTES);
+  u32 earlier = word.starts << (MERGE_WORD_BYTES - 1 - offset % MERGE_WORD_BYTES);
   earlier -= earlier >> 1 & 0x55555555;
   earlier = (earlier & 0x33333333) + (earlier >> 2 & 0x33333333);
-  earlier = ((earlier + (earlier >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
-  return (u32)(inside + map->shifts[word.rank + earlier - 1]) + (offset - inside);
+  return word.rank - 1 + (((earlier + (earlier >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
+}
+
+static inline u64 merged_offset(const MergeMap *map, u64 input_size, u64 offset) {
+  u64 inside = MIN(offset, input_size - 1);
+  return (u32)(inside + map->shifts[merged_piece(map, inside)]) + (offset - inside);
 }
 
 // Where byte `offset` of an input section lies in the current layout.

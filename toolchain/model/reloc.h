@@ -190,6 +190,15 @@ static inline u64 merged_symbol_value(const MergedSymbol *symbol, i64 addend) {
          merged_offset(&symbol->map, symbol->input_size, symbol->value + (u64)addend) - (u64)addend;
 }
 
+// Later relocations probably name the same section. A wrong guess only wastes a prefetch.
+enum { MERGE_LOOKAHEAD = 16 };
+static inline void prefetch_merged(const MergedSymbol *symbol, const ElfReloc *reloc) {
+  u64 far = (u64)reloc[2 * MERGE_LOOKAHEAD].addend, near = (u64)reloc[MERGE_LOOKAHEAD].addend;
+  __builtin_prefetch(&symbol->map.words[(far < symbol->input_size ? far : 0) / MERGE_WORD_BYTES]);
+  near = near < symbol->input_size ? near : 0;
+  __builtin_prefetch(&symbol->map.shifts[merged_piece(&symbol->map, near)]);
+}
+
 static inline bool reloc_fits(const RelocInfo *info, u64 value) {
   return (i64)value >= info->minimum && (i64)value <= info->maximum &&
          !(value & (info->alignment - 1U));

@@ -111,7 +111,7 @@ static bool table_apply(const Link *link, const Section *section, const Window *
 
   for (u32 i = window->first, last = window->last; i < last; i++) {
     const ElfReloc *reloc = &section->relocs[i];
-    __builtin_prefetch(reloc + 32);
+    __builtin_prefetch(reloc + 64);
     const u32 type = reloc->type;
     const u32 symbol = reloc->symbol;
     const u64 offset = reloc->offset - begin;
@@ -147,6 +147,8 @@ static bool table_apply(const Link *link, const Section *section, const Window *
       if (UNLIKELY(merged.index != symbol))
         merged = merged_symbol(file, symbol);
       site.value = merged_symbol_value(&merged, site.addend);
+      if (LIKELY(last - i > 2 * MERGE_LOOKAHEAD))
+        prefetch_merged(&merged, reloc);
     } else if (site.traits & quiet_traits && type < LENGTH(table_relocs) &&
                table_relocs[type].flags & RELOC_ABSOLUTE) {
       site.value = absolute_tombstone;
