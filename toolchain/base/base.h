@@ -89,6 +89,13 @@ static inline void put64(void *to, u64 value) {
   put_bytes(to, 8, value);
 }
 
+// Fetches at the speed of the memory bus what a loop would fetch one miss at a time. More than the
+// cache holds would only be evicted again.
+static inline void prefetch_range(const void *start, size_t size) {
+  for (size_t done = 0; done < MIN(size, 256 << 10); done += 64)
+    __builtin_prefetch((const u8 *)start + done, 0, 2);
+}
+
 // A bounds-checked cursor. Past the end it yields zeros and sets `failed`, so a parser checks once.
 typedef struct {
   const u8 *at;

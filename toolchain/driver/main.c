@@ -63,8 +63,7 @@ static void resolve(Link *link) {
   load_inputs(link, &hooks);
   link->options.output = output_path(link);
   note_pass(link, "resolve symbols");
-  create_sections(link);
-  split_frames(link);
+  create_sections(link, split_frames);
   note_pass(link, "read sections");
   create_synthetic_sections(link);
   if (link->target->prepare)

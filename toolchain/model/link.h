@@ -531,6 +531,14 @@ void note_pass(Link *link, const char *name);
 // -o, else a script's OUTPUT, else "a.out".
 const char *output_path(const Link *link);
 
+// A file's sections lie side by side, and a pass over its local symbols visits them at random.
+static inline void prefetch_locals(const File *file) {
+  prefetch_range(file->elf.symbols, file->elf.first_global * sizeof(ElfSymbol));
+  prefetch_range(file->section_by_index, file->elf.section_count * sizeof(Section *));
+  if (file->sections.count && file->kind == FILE_OBJECT)
+    prefetch_range(file->sections.items[0], file->sections.count * sizeof(Section));
+}
+
 // Runs `task` on every object, the internal file among them, in parallel.
 typedef void FileTask(Link *link, File *file);
 void for_each_object(Link *link, FileTask *task);

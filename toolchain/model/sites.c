@@ -20,6 +20,7 @@ static u8 local_traits(const File *file, u32 index) {
 
 void compute_traits(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
+  prefetch_locals(file);
   u8 *traits = file->traits = NEW_ARRAY(u8, elf->symbol_count);
   for (u32 i = 0; i < elf->first_global; i++)
     traits[i] = local_traits(file, i);
@@ -59,7 +60,9 @@ static void compute_global_values(void *context, u32 begin, u32 end) {
 
 static void compute_file_values(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
-  if (!file->traits)
+  if (file->traits)
+    prefetch_locals(file);
+  else
     compute_traits(link, file);
   u64 *values = file->values = NEW_ARRAY(u64, elf->symbol_count);
   for (u32 i = 0; i < elf->first_global; i++)

@@ -139,7 +139,7 @@ static void group_by_function(File *file) {
   frames->fdes.capacity = count;
 }
 
-static void split_file(Link *link, File *file) {
+void split_frames(Link *link, File *file) {
   VEC_FOR_EACH (item, file->sections) {
     Section *section = *item;
     if (section->flags & SHF_EXECINSTR || !section->input_size || section->name[0] != '.')
@@ -151,8 +151,4 @@ static void split_file(Link *link, File *file) {
   }
   if (file->frames && !tie_to_functions(file))
     group_by_function(file);
-}
-
-void split_frames(Link *link) {
-  for_each_object(link, split_file);
 }

@@ -4,7 +4,7 @@
 #include "model/link.h"
 
 // Splits each .eh_frame into file->frames and ties FDEs to their functions' sections.
-void split_frames(Link *link);
+void split_frames(Link *link, File *file);
 // With --gc-sections, clears `live` in what no root reaches.
 void collect_garbage(Link *link);
 // Both run once sections have their output sections. A section that gave up its contents stays a

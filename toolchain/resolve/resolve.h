@@ -20,8 +20,8 @@ typedef struct {
 // does, running LTO if any input needs it.
 void load_inputs(Link *link, const LoadHooks *hooks);
 // Makes the Section objects of the loaded files, common symbols' among them, and binds each
-// definition to its section.
-void create_sections(Link *link);
+// definition to its section. `then` gets each file while it is still in the cache.
+void create_sections(Link *link, FileTask *then);
 // A library that is reached only through DT_NEEDED and defines the name, or NULL.
 const File *indirect_definer(const Link *link, const char *name);
 // Reports symbols that the shared libraries need and nothing defines.

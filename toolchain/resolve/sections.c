@@ -159,15 +159,20 @@ static bool allocates_commons(const Link *link) {
   return link->options.define_common == TRI_YES || link->script.force_common_allocation;
 }
 
+// `global` counts from the first global symbol.
+static inline bool may_define(const File *file, u32 global) {
+  Mention mention = file->loading->mentions[global];
+  return mention.state > SYMBOL_UNDEFINED &&
+         (!mention.group || file->groups.items[mention.group - 1].kept);
+}
+
 static void bind_symbols(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
   bool inhibits_commons =
       link->options.kind == OUTPUT_SHARED &&
       (link->options.define_common == TRI_NO || link->script.inhibit_common_allocation);
   for (u32 i = elf->first_global; i < elf->symbol_count; i++) {
-    Mention mention = file->loading->mentions[i - elf->first_global];
-    if (mention.state <= SYMBOL_UNDEFINED ||
-        (mention.group && !file->groups.items[mention.group - 1].kept))
+    if (!may_define(file, i - elf->first_global))
       continue;
     Symbol *symbol = global_symbol(link, file, i);
     if (!symbol_belongs_to(symbol, file, i))
@@ -199,10 +204,19 @@ static void create_file_sections(Link *link, File *file) {
   if (file->loading->may_be_ir && link->options.kind != OUTPUT_RELOCATABLE &&
       find_symbol(link, "__gnu_lto_slim") && find_symbol(link, "__gnu_lto_slim")->file == file)
     report_error("%s: plugin needed to handle lto object", elf->name);
+  prefetch_range(elf->sections, elf->section_count * sizeof(ElfSection));
+  prefetch_range(elf->symbols + elf->first_global,
+                 (elf->symbol_count - elf->first_global) * sizeof(ElfSymbol));
   file->section_by_index = NEW_ARRAY(Section *, elf->section_count + 1);
   u32 count = 0;
   for (u32 i = 1; i < elf->section_count; i++)
-    count += !is_lost(file, i) && !is_metadata(elf, &elf->sections[i]);
+    if (!is_lost(file, i) && !is_metadata(elf, &elf->sections[i])) {
+      __builtin_prefetch(elf_section_name(elf, &elf->sections[i]));
+      count++;
+    }
+  for (u32 i = 0; i < elf->symbol_count - elf->first_global; i++)
+    if (may_define(file, i))
+      __builtin_prefetch(&link->symbols[file->symbol_ids[i]], 1, 2);
   Section *next = NEW_ARRAY(Section, count);
   file->sections = (SectionVec){NEW_ARRAY(Section *, count), 0, count};
 
@@ -273,8 +287,20 @@ static void forget_offers(void *context, u32 begin, u32 end) {
     symbol++->output_index = 0;
 }
 
-void create_sections(Link *link) {
-  for_each_object(link, create_file_sections);
+typedef struct {
+  Link *link;
+  FileTask *then;
+} Creation;
+
+static void create_and_continue(void *context, u32 rank) {
+  const Creation *creation = context;
+  File *file = creation->link->objects.items[rank];
+  create_file_sections(creation->link, file);
+  creation->then(creation->link, file);
+}
+
+void create_sections(Link *link, FileTask *then) {
+  parallel_for(link->objects.count, create_and_continue, &(Creation){link, then});
   find_twins(link);
   if (link->options.kind == OUTPUT_RELOCATABLE || link->options.emit_relocs)
     parallel_ranges(symbol_id_limit(link), 16384, forget_offers, link->symbols);

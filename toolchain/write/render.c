@@ -5,7 +5,8 @@
 #include "write/write.h"
 
 // A rewritten instruction sequence stays within half of this from its relocations.
-enum { QUIET_CODE = 64, STRETCH_SIZE = 256 << 10, ORDER_SAMPLES = 16, PREFETCH_DISTANCE = 4 };
+enum { QUIET_CODE = 64, STRETCH_SIZE = 256 << 10, ORDER_SAMPLES = 16 };
+enum { PREFETCH_DISTANCE = 4, PREFETCH_BYTES = 512 };
 
 static u64 member_offset(const OutputSection *output, u32 index) {
   return output->members.items[index]->address - output->address;
@@ -196,6 +197,23 @@ static Window whole_window(const Section *section, u8 *out) {
                   out};
 }
 
+static void prefetch_members(Section *const *next, u32 count) {
+  if (count > 3 * PREFETCH_DISTANCE)
+    prefetch_range(next[3 * PREFETCH_DISTANCE], sizeof(Section));
+  if (count <= PREFETCH_DISTANCE)
+    return;
+  const Section *section = next[PREFETCH_DISTANCE];
+  const File *file = section->file;
+  prefetch_range(section->data, MIN(section->input_size, PREFETCH_BYTES));
+  prefetch_range(section->relocs, MIN(section->reloc_count * sizeof(ElfReloc), PREFETCH_BYTES));
+  // A long run of one file's sections uses most of its symbols.
+  if (count > 3 * PREFETCH_DISTANCE && section->reloc_count &&
+      file != next[PREFETCH_DISTANCE - 1]->file && file == next[2 * PREFETCH_DISTANCE]->file) {
+    prefetch_range(file->traits, file->elf.symbol_count);
+    prefetch_range(file->values, file->elf.symbol_count * sizeof(u64));
+  }
+}
+
 bool render_stretch(const Link *link, const Stretch *stretch, u8 *out) {
   const OutputSection *output = stretch->output;
   Section *const *members = output->members.items;
@@ -203,12 +221,7 @@ bool render_stretch(const Link *link, const Stretch *stretch, u8 *out) {
   u64 done = begin;
   u32 limit = MIN(stretch->end.member + 1, output->members.count);
   for (u32 i = stretch->begin.member; i < limit; i++) {
-    if (i + 2 * PREFETCH_DISTANCE < limit) {
-      __builtin_prefetch(members[i + 2 * PREFETCH_DISTANCE]);
-      __builtin_prefetch(&members[i + 2 * PREFETCH_DISTANCE]->relocs);
-      __builtin_prefetch(members[i + PREFETCH_DISTANCE]->data);
-      __builtin_prefetch(members[i + PREFETCH_DISTANCE]->relocs);
-    }
+    prefetch_members(members + i, limit - i);
     const Section *section = members[i];
     u64 start = section->address - output->address;
     if (!section->size || start >= end)
