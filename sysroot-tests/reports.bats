@@ -119,6 +119,16 @@ json_map() {
 }
 each_isa "the JSON map agrees with the output" json_map
 
+@test "a link that overflows a region still gets its reports" {
+  program
+  sed -i 's/4K/16/' rom.ld
+  xld_fails 'overflowed by' ld -T rom.ld --map-json=map.json --size-report=size.html \
+    --why-extract=why.txt -o app start.o main.o libparts.a
+  assert_true "$(query 'm["regions"][0]["used"]') > 16"
+  grep -q '"twin"' size.html
+  grep -q second.o why.txt
+}
+
 # Makes odd.o, and an archive of it, with markup and stray bytes in every kind of name.
 odd_names() {
   compile odd.s <<END

@@ -62,6 +62,7 @@ static void resolve(Link *link) {
   fill_target_hooks(link, &hooks);
   load_inputs(link, &hooks);
   link->options.output = output_path(link);
+  write_extractions(link);
   note_pass(link, "resolve symbols");
   create_sections(link, split_frames);
   note_pass(link, "read sections");
@@ -117,6 +118,7 @@ static void lay_out(Link *link) {
   note_pass(link, "lay out the file");
   // A link that overflows a region is the one whose map is wanted.
   write_map(link);
+  write_layout_reports(link);
   end_pass(link, "write the map");
 }
 

@@ -2,7 +2,9 @@
 #include "write/report_parts.h"
 
 // The columns are those of lld's option, which tools already read.
-static void write_extractions(const Link *link) {
+void write_extractions(const Link *link) {
+  if (!link->options.why_extract)
+    return;
   Buffer text = {0};
   buffer_add_string(&text, "reference\textracted\tsymbol\n");
   VEC_FOR_EACH (object, link->objects) {
@@ -84,18 +86,18 @@ static void write_dependencies(const Link *link) {
   write_whole_file(link->options.dependency_file, text.data, text.size);
 }
 
-void write_reports(Link *link) {
-  const Options *options = &link->options;
-  if (options->why_extract)
-    write_extractions(link);
-  if (options->print_dependencies)
-    print_dependencies(link);
-  if (options->dependency_file)
-    write_dependencies(link);
-  if (options->map_json)
+void write_layout_reports(const Link *link) {
+  if (link->options.map_json)
     write_json_map(link);
-  if (options->size_report)
+  if (link->options.size_report)
     write_size_report(link);
-  if (options->out_implib)
+}
+
+void write_reports(Link *link) {
+  if (link->options.print_dependencies)
+    print_dependencies(link);
+  if (link->options.dependency_file)
+    write_dependencies(link);
+  if (link->options.out_implib)
     write_import_library(link);
 }

@@ -6,6 +6,9 @@
 // Right after the command line is parsed: --reproduce, which captures a failing link too, and
 // --replay.
 void start_reports(Link *link);
-// Once the output is written: --why-extract, --dependency-file, --map-json, --size-report and
-// --out-implib. Does nothing unless one was asked for.
+// The next two also serve a link that is about to fail. Once inputs are loaded: --why-extract.
+void write_extractions(const Link *link);
+// Once the file is laid out: --map-json and --size-report.
+void write_layout_reports(const Link *link);
+// Once the output is written: --dependency-file and --out-implib.
 void write_reports(Link *link);
