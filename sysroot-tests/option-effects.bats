@@ -102,6 +102,26 @@ each_isa "which undefined symbols are reported" unresolved
   assert_same ls app.exe
 }
 
+@test "an output format that cannot be written is an error" {
+  define main.o main 0
+  both_fail 'target bogus not found' ld -e main main.o --oformat=bogus
+  xld_fails 'elf32-i386 conflicts with the emulation' ld -shared main.o --oformat=elf32-i386
+  echo 'OUTPUT_FORMAT("elf32-littlearm")' >arm.ld
+  both_fail 'target elf32-littlearm not found' ld -e main main.o -T arm.ld
+}
+
+@test "--unique leaves a section its bounds, and -z mark-plt asks for a glibc that can load it" {
+  compile main.c <<'END'
+#include <stdio.h>
+__attribute__((section("list"))) int item = 7;
+extern int __start_list[];
+int main(void) { printf("%d\n", __start_list[0]); }
+END
+  link_both cc -o app main.o -Wl,--unique,-z,mark-plt
+  run_both app
+  assert_match 'Name: GLIBC_2\.36' "$(readelf -V app)"
+}
+
 @test "the stack's size and permissions, and their warnings" {
   define main.o main 0
   stack() { readelf -lW app | awk '/GNU_STACK/ { print $6, $7 }'; }

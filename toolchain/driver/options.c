@@ -145,13 +145,14 @@ static void read_arguments(CommandLine *line) {
 // ---- What can be judged only when every option is known ----
 
 // Plain `ld` without -m serves every ISA, so it takes the options of each.
-static void check_target_options(const CommandLine *line, const Target *target) {
+static void check_target_options(CommandLine *line, const Target *target) {
   VEC_FOR_EACH (use, line->target_specific) {
     if (!target || target_has_option(target, use->option))
       continue;
     if (!starts_with(use->spelling, "-z "))
       fatal("unrecognized option '%s' for %s", use->spelling, target->emulations[0]);
     report_warning("%s ignored", use->spelling);
+    memset((char *)line + use->option->field, 0, use->option->field_size);
   }
   VEC_FOR_EACH (keyword, line->unknown_keywords)
     report_warning("-z %s ignored", *keyword);

@@ -283,11 +283,21 @@ static void undefine(const Link *link, Symbol *symbol, const Symbol *original) {
   update_traits(link, symbol);
 }
 
+// What --unique keeps apart is not known by name. The first of a name has the bounds.
+static Plan *find_unique_plan(const Layout *layout, const char *name) {
+  VEC_FOR_EACH (plan, layout->plans)
+    if ((*plan)->first_member && equal_strings((*plan)->output.name, name))
+      return *plan;
+  return NULL;
+}
+
 void bind_bounds(Layout *layout) {
   VEC_FOR_EACH (bound, layout->bounds) {
     Plan *plan = find_plan(layout, bound->name);
     while (plan && bound->kind <= BOUND_STOP && !plan->first_member)
       plan = plan->same_name;
+    if (!plan)
+      plan = find_unique_plan(layout, bound->name);
     bound->plan = plan;
     if (!plan)
       undefine(layout->link, bound->symbol, &bound->original);

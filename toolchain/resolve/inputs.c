@@ -201,6 +201,24 @@ static void choose_target(Link *link) {
     fatal("cannot tell which target to link for; name one with -m or --target");
 }
 
+static void check_output_format(const Link *link) {
+  const Options *options = &link->options;
+  const char *format = options->little_endian ? link->script.output_format_little : NULL;
+  format = options->output_format ? options->output_format
+           : format               ? format
+                                  : link->script.output_format;
+  if (!format || equal_strings(format, "binary") || equal_strings(format, "ihex") ||
+      equal_strings(format, "srec"))
+    return;
+  const Target *target = link->loader->hooks->for_format(format);
+  if (!target)
+    fatal("target %s not found; --help lists the output formats", format);
+  if (target != link->target)
+    (options->output_format ? report_error : report_warning)(
+        "the output format %s conflicts with the emulation, which writes %s", format,
+        link->target->format);
+}
+
 static InputFile *need_script(Link *link, const char *name) {
   InputFile *input = find_script(link, name);
   if (!input)
@@ -262,6 +280,7 @@ void list_loads(Link *link) {
   Reading default_script = start_reading(link, "the default script");
   link->loader->hooks->target_chosen(link);
   finish_reading(link, &default_script);
+  check_output_format(link);
 
   for (u32 i = 0; i < link->script.inputs.count; i++) {
     ScriptInput item = link->script.inputs.items[i];

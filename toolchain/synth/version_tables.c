@@ -107,11 +107,12 @@ static u16 need_version(NeedVec *needs, const char *name, u32 *last_number) {
   return (u16)*last_number;
 }
 
-// A glibc that would ignore RELR lacks this version, and so refuses to load the module.
-static void require_packed_relocs(const File *library, NeedVec *needs, u32 *last_number) {
+// A glibc that would mishandle a feature lacks its version, and so refuses to load the module.
+static void require_glibc(const File *library, const char *version, NeedVec *needs,
+                          u32 *last_number) {
   if (needs->count && starts_with(library->needed_name, "libc.so.") &&
       starts_with(needs->items[0].name, "GLIBC_2."))
-    need_version(needs, "GLIBC_ABI_DT_RELR", last_number);
+    need_version(needs, version, last_number);
 }
 
 static void add_library_needs(Link *link, Buffer *out, const File *library, const NeedVec *needs) {
@@ -146,7 +147,9 @@ static void need_versions(Link *link, u32 last_number) {
   size_t last_header = 0;
   for (u32 i = 0; i < link->libraries.count; i++) {
     if (has_packed_relocs(link))
-      require_packed_relocs(link->libraries.items[i], &needs[i], &last_number);
+      require_glibc(link->libraries.items[i], "GLIBC_ABI_DT_RELR", &needs[i], &last_number);
+    if (link->options.z.mark_plt && link->word_size == 8) // its jump slots have addends
+      require_glibc(link->libraries.items[i], "GLIBC_2.36", &needs[i], &last_number);
     if (!needs[i].count)
       continue;
     last_header = out.size;
