@@ -82,6 +82,8 @@ END
   link_both cc -nostdlib -static -o app start.o main.o
   STATUS=42 run_both app
   assert_equal "$output" "bare metal"
+  # With no GOT to end it, GNU ld's RELRO segment covers writable data on AArch64.
+  [[ $ISA != aarch64 ]] || IGNORE=GNU_RELRO
   compare_elf app
 }
 on_isas "$ISAS $ISAS_32" "a program without a C library" freestanding -fno-pie

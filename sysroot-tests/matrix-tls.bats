@@ -26,6 +26,8 @@ tls_models() {
   access library_ie initial-exec in_library "${pic[@]}"
   compile_program tls/library.c -fPIC
   compile_program tls/main.c "${PROGRAM_FLAGS[@]}"
+  # The AArch64 ABI asks for this flag too, but GNU ld does not set it there.
+  [[ $ISA != aarch64 ]] || IGNORE='^tag FLAGS STATIC_TLS$'
   link_with_library cc "$(echo library*.o)" main.o program_*.o
   run_both app
   assert_equal "$output" "ok ok "

@@ -150,6 +150,12 @@ static bool is_discarded(const SymbolTable *table, const char *name, const Secti
   return (drops_temporary && is_temporary(name)) || is_stripped(table, name);
 }
 
+// An empty section whose own output section was left out, and that lies outside its new one.
+static bool is_stray(const Section *section) {
+  return !section->input_size &&
+         section->address - section->output->address > section->output->size;
+}
+
 static void choose_locals(const SymbolTable *table, Slice *slice) {
   const File *file = slice->file;
   const ElfFile *elf = &file->elf;
@@ -164,7 +170,7 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
       continue;
     u32 index = elf_symbol_section(elf, i);
     const Section *section = index ? file->section_by_index[index] : NULL;
-    if (index && !(section && section->live && section->output->index))
+    if (index && !(section && section->live && section->output->index && !is_stray(section)))
       continue;
     if (is_discarded(table, name, section) &&
         !(table->writes_relocs && file->local_output_indexes[i]))
