@@ -26,6 +26,7 @@ from generate import Case, generate
 
 LARGEST_IMAGE = 1 << 20
 REFUSED = ["refused"]
+UNUSED_SYMBOLS = ["_TLS_MODULE_BASE_"]  # GNU ld defines them even if nothing refers to them
 
 
 def write_inputs(case: Case, isa: Isa, directory: Path) -> list[str]:
@@ -69,7 +70,8 @@ def describe(program: Program) -> list[str]:
             + (f" size {p.file_size:#x} of {p.memory_size:#x}" if p.type == PT_LOAD else "")
         )
     for name, (value, home) in sorted(program.symbols.items()):
-        facts.append(f"symbol {name} {value:#x} in {home}")
+        if name not in UNUSED_SYMBOLS:
+            facts.append(f"symbol {name} {value:#x} in {home}")
     return facts
 
 
