@@ -46,7 +46,6 @@ OPTIONS = [
     "--sort-section=alignment",
     "--sort-common",
     "--unique=.data.*",
-    "--orphan-handling=discard",
     "-zmax-page-size=0x2000",
     "-zseparate-code",
     "-znoseparate-code",
@@ -112,8 +111,11 @@ class Generator:
         if name == "a.o":
             result.sections.append(Section(".text", PROGBITS, ALLOC | EXECUTE, 4, b"\1\2\3\4"))
             result.symbols += [Symbol("_start", 1), Symbol("constant", SHN_ABS, 0x30)]
-        for _ in range(self.random.randrange(1, 9)):
-            section = self.input_section(self.pick(*self.families))
+        families = [self.pick(*self.families) for _ in range(self.random.randrange(1, 9))]
+        if name == "a.o":
+            families[:0] = [family for family in self.families if FAMILIES[family][1] & TLS]
+        for family in families:
+            section = self.input_section(family)
             if any(other.name == section.name for other in result.sections):
                 continue
             result.sections.append(section)
@@ -228,7 +230,7 @@ class Generator:
                 line = f"FILL({self.fill()})"
             self.lines.append(f"    {line}")
         if FAMILIES[family][1] & TLS:
-            self.lines.append(f"    *({family}*)")
+            self.lines.append(f"    KEEP(*({family}*))")
 
     def heading(self, name: str, family: str) -> str:
         parts = [name]
@@ -240,7 +242,7 @@ class Generator:
         if is_movable and FAMILIES[family][1] and self.chance(0.1):
             parts.append(self.pick("(NOLOAD)", "(NOLOAD)", "(READONLY)", "(COPY)"))
         parts.append(":")
-        if is_movable and not self.regions and self.chance(0.12):
+        if is_movable and not self.regions and not self.has_phdrs and self.chance(0.12):
             parts.append(f"AT({self.fresh_address()} + 0x10000000)")
         if self.chance(0.2):
             parts.append(f"ALIGN({self.alignment()})")
@@ -256,7 +258,8 @@ class Generator:
         flags = FAMILIES[family][1]
         parts = []
         if flags and self.regions and self.chance(0.85):
-            parts.append(self.pick(">ram", ">ram AT>rom") if flags & WRITE else ">rom")
+            ram = ">ram" if self.has_phdrs or self.chance(0.5) else ">ram AT>rom"
+            parts.append(ram if flags & WRITE else ">rom")
         if flags and self.has_phdrs and (not self.outputs or self.chance(0.8)):
             parts.append(":data" if flags & WRITE else ":text")
         if self.chance(0.12):
@@ -286,6 +289,11 @@ class Generator:
             else:
                 self.lines.append(f"  . = {self.fresh_address()};")
 
+    def is_described(self, family: str) -> bool:
+        if family in self.families:
+            return self.chance(0.75)
+        return not FAMILIES[family][1] & TLS and self.chance(0.15)
+
     def script(self) -> None:
         if self.regions:
             self.lines.append("MEMORY { rom (rx) : o = 0x10000, l = 1M")
@@ -296,12 +304,12 @@ class Generator:
         if self.chance(0.7):
             self.lines.append(f"  . = {self.pick('0x10000', '0x8123', '0x40000 + SIZEOF_HEADERS')};")
         if self.chance(0.1):
-            self.lines.append(f"  /DISCARD/ : {{ *({self.pick(*FAMILIES)}.b) }}")
+            self.lines.append(f"  /DISCARD/ : {{ *({self.pick('.text', '.data', 'table')}.b) }}")
 
         plan = [
             (family if self.chance(0.8) or FAMILIES[family][1] & TLS else f".out{index}", family)
             for index, family in enumerate(FAMILIES)
-            if self.chance(0.75 if family in self.families else 0.15)
+            if self.is_described(family)
         ]
         self.later_outputs = [name for name, _ in plan if self.chance(0.8)]
         for name, family in plan:

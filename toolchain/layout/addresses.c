@@ -209,7 +209,7 @@ static u64 inherited_load_address(Layout *layout, const Plan *plan, const Start 
   }
   if (plan->description->overlay == OVERLAY_LATER)
     return align_up(last->load_address + last->size, start->alignment);
-  return align_up(output->address + last->load_address - last->address, start->alignment);
+  return output->address + last->load_address - last->address;
 }
 
 static u64 load_address(Layout *layout, const Plan *plan, const Start *start) {

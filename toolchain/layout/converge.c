@@ -38,8 +38,7 @@ static void describe_plans_again(Layout *layout) {
 // The first thread-local section is aligned for all of them.
 static void align_tls(Layout *layout) {
   Plan *first = NULL;
-  VEC_FOR_EACH (item, layout->plans) {
-    Plan *plan = *item;
+  FOR_EACH_OUTPUT(plan, layout) {
     if (!(plan->kind & KIND_TLS) || !plan->has_bytes)
       continue;
     first = first ? first : plan;
@@ -73,15 +72,13 @@ static void locate_tls(const Layout *layout) {
 static void list_outputs(const Layout *layout) {
   Link *link = layout->link;
   link->outputs.count = 0;
-  VEC_FOR_EACH (item, layout->plans) {
-    Plan *plan = *item;
+  FOR_EACH_OUTPUT(plan, layout) {
     if (!plan->is_kept)
       continue;
     // Moving the location counter allocates a section.
     if (plan->kind & KIND_ALLOCATED) {
       plan->output.flags |= SHF_ALLOC;
-      if (!(plan->kind & KIND_CONTENTS) && plan->output.type == SHT_PROGBITS &&
-          !plan->description->elf_type)
+      if (!(plan->kind & KIND_CONTENTS) && !plan->description->elf_type)
         plan->output.type = SHT_NOBITS;
     }
     VEC_PUSH(link->outputs, &plan->output);
@@ -117,20 +114,25 @@ static Plan *nearby_plan(const Plan *plan, Plan *before, Plan *after) {
   return is_before ? before : after;
 }
 
+// The mark that xld leaves in .comment is no reason to move a symbol there.
+static bool can_be_home(const Plan *plan) {
+  return plan->is_kept && ((plan->kind & KIND_ALLOCATED) || plan->lasting_makeup.lacking_flags);
+}
+
 // Symbols in an output section that was left out keep their addresses, but need another section.
 static void rehome_symbols(const Layout *layout) {
   Plan *before = NULL;
-  u32 next = 0;
-  for (u32 i = 0; i < layout->plans.count; i++) {
-    Plan *plan = layout->plans.items[i];
-    if (plan->is_kept)
+  Plan *after = NULL;
+  FOR_EACH_OUTPUT(plan, layout) {
+    if (can_be_home(plan)) {
       before = plan;
-    if (plan->is_kept || !plan->exists)
+      after = NULL;
+    }
+    if (plan->is_kept)
       continue;
-    while (next < layout->plans.count && (next < i || !layout->plans.items[next]->is_kept))
-      next++;
-    Plan *home =
-        nearby_plan(plan, before, next < layout->plans.count ? layout->plans.items[next] : NULL);
+    for (after = after ? after : plan; after != layout->absolute && !can_be_home(after);)
+      after = after->later;
+    Plan *home = nearby_plan(plan, before, after == layout->absolute ? NULL : after);
     if (!home)
       continue;
     plan->output.anchor.output = &home->output;
@@ -158,7 +160,7 @@ static void find_entry(const Layout *layout) {
 
   bool is_program = link->options.kind == OUTPUT_EXECUTABLE || link->options.kind == OUTPUT_PIE;
   const Plan *text = find_plan(layout, ".text");
-  if (is_program && text && text->is_kept) {
+  if (is_program && text && text->exists) {
     link->entry_address = text->output.address;
     report_warning("cannot find entry symbol %s; defaulting to %0*llx", entry->name,
                    2 * link->word_size, link->entry_address);

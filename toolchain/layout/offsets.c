@@ -67,19 +67,14 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
     Plan *section = member(layout, plan, i);
     OutputSection *output = &section->output;
     bool has_bytes = output->type != SHT_NOBITS;
-    u64 distance = output->address - first_address;
-    if (has_bytes && output->size) {
-      distance = output->load_address - first_load_address;
-      if (lead + distance < segment->memory_size) {
-        report_error("section %s lma %#llx overlaps previous sections", output->name,
-                     output->load_address);
-        distance = segment->memory_size - lead;
-      } else if (distance != output->address - first_address) {
-        report_error("section `%s' can't be allocated in segment %td", output->name,
-                     plan - layout->segments.items);
-      }
-    } else if (output->address < first_address) {
+    u64 distance = output->load_address - first_load_address;
+    if (!is_tbss(section) && output->size && lead + distance < segment->memory_size) {
       distance = segment->memory_size - lead;
+      report_warning("section %s lma %#llx adjusted to %#llx", output->name, output->load_address,
+                     first_load_address + distance);
+    } else if (has_bytes && output->size && distance != output->address - first_address) {
+      report_warning("section `%s' can't be allocated in segment %td", output->name,
+                     plan - layout->segments.items);
     }
     if (has_bytes)
       segment->file_size = MAX(segment->file_size, lead + distance + output->size);
@@ -176,7 +171,7 @@ static void cover_sections(const Layout *layout, const SegmentPlan *plan, ElfSeg
 
 static void warn_of_permissions(const Link *link) {
   const Options *options = &link->options;
-  if (!tristate_or(options->warn_rwx_segments, true))
+  if (!tristate_or(options->warn_rwx_segments, true) || errors_reported())
     return;
   const char *path = output_path(link);
   const char *findings[2] = {0};

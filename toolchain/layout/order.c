@@ -79,47 +79,55 @@ static Ordering pattern_ordering(const Link *link, const SectionPattern *pattern
   return (Ordering){kind == SORT_UNSPECIFIED ? SORT_NONE : kind, pattern->reverse};
 }
 
-static Ordering member_ordering(const Link *link, const InputDescription *description,
-                                const Section *section) {
-  VEC_FOR_EACH (pattern, description->patterns) {
-    if (match_glob(&pattern->name, section->name))
-      return pattern_ordering(link, pattern);
-  }
-  return (Ordering){SORT_NONE, false};
-}
-
 typedef struct Node {
-  Section *section;
+  u32 member;
   struct Node *children[2];
 } Node;
 
-// Patterns that sort differently define no order. GNU ld's result is that of adding each section
-// to a search tree by its own pattern's comparison, an unsorted one always at the end.
+typedef struct {
+  Section **members;
+  Node *root;
+  Node **end;
+  u32 count;
+} Tree;
+
+static void add_node(Tree *tree, u32 member, const Comparison *comparison) {
+  bool is_sorted = comparison->ordering.kind != SORT_NONE || comparison->description->sort_files;
+  Node **place = is_sorted ? &tree->root : tree->end;
+  while (*place) {
+    int order = compare_members(&tree->members[member], &tree->members[(*place)->member], comparison);
+    place = &(*place)->children[order >= 0];
+  }
+  *place = NEW(Node);
+  (*place)->member = member;
+  tree->count++;
+  if (place == tree->end)
+    tree->end = &(*place)->children[1];
+}
+
+// Patterns that sort differently define no order. GNU ld's result is that of adding a section to a
+// search tree for each pattern that it matches, by that pattern's comparison or else at the end,
+// and keeping its first place.
 static void sort_mixed(const Link *link, Rule *rule) {
-  Node *nodes = NEW_ARRAY(Node, rule->members.count);
-  Node *root = NULL;
-  Node **end = &root;
-  for (u32 i = 0; i < rule->members.count; i++) {
-    Section *section = rule->members.items[i];
-    Comparison comparison = {rule->description, member_ordering(link, rule->description, section)};
-    bool sorted = comparison.ordering.kind != SORT_NONE || rule->description->sort_files;
-    Node **place = sorted ? &root : end;
-    while (*place)
-      place = &(*place)->children[compare_members(&section, &(*place)->section, &comparison) >= 0];
-    nodes[i].section = section;
-    *place = &nodes[i];
-    if (place == end)
-      end = &nodes[i].children[1];
+  SectionVec *members = &rule->members;
+  Tree tree = {duplicate(members->items, members->count * sizeof(Section *)), .end = &tree.root};
+  for (u32 i = 0; i < members->count; i++) {
+    VEC_FOR_EACH (pattern, rule->description->patterns) {
+      if (match_glob(&pattern->name, members->items[i]->name))
+        add_node(&tree, i, &(Comparison){rule->description, pattern_ordering(link, pattern)});
+    }
   }
 
-  Node **stack = NEW_ARRAY(Node *, rule->members.count);
+  Node **stack = NEW_ARRAY(Node *, tree.count);
   u32 depth = 0;
   u32 count = 0;
-  for (Node *node = root; node || depth; node = node->children[1]) {
+  for (Node *node = tree.root; node || depth; node = node->children[1]) {
     for (; node; node = node->children[0])
       stack[depth++] = node;
     node = stack[--depth];
-    rule->members.items[count++] = node->section;
+    if (tree.members[node->member])
+      members->items[count++] = tree.members[node->member];
+    tree.members[node->member] = NULL;
   }
 }
 

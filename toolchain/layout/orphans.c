@@ -35,6 +35,7 @@ typedef struct {
   Layout *layout;
   Plan *models[CLASS_COUNT];
   Plan *latest[CLASS_COUNT]; // the next orphan of a class comes right after it
+  bool has_orphan_notes;     // one has joined other notes
   Map linked_plans;          // under -r: by name and the output that SHF_LINK_ORDER leads to
   Map writable_names;
 } Adoption;
@@ -43,7 +44,9 @@ static OrphanClass classify(const Adoption *adoption, const Section *section, u3
   if (!(kind & KIND_ALLOCATED))
     return kind & KIND_DEBUG ? CLASS_DEBUG : CLASS_UNLOADED;
   if (section->type == SHT_NOTE)
-    return adoption->models[CLASS_NOTE] ? CLASS_NOTE : CLASS_READ_ONLY;
+    return adoption->models[CLASS_NOTE]                          ? CLASS_NOTE
+           : find_plan(adoption->layout, ".rodata") ? CLASS_READ_ONLY
+                                                    : CLASS_CODE;
   if (kind & KIND_TLS)
     return CLASS_TLS;
   if (!(kind & KIND_CONTENTS))
@@ -141,23 +144,54 @@ static Plan *relocations_neighbour(const Layout *layout) {
 
 // ---- Inserting a new output section ----
 
-static bool is_loaded_note(const Step *step) {
-  return step->kind == STEP_OUTPUT && step->plan->first_member &&
-         step->plan->output.type == SHT_NOTE && (step->plan->kind & KIND_LOADED);
+static bool is_loaded_note(const Plan *plan) {
+  return plan->first_member && plan->output.type == SHT_NOTE && (plan->kind & KIND_LOADED);
 }
 
-// Notes gather by falling alignment, so that they need few segments. NULL if it is the first.
-static Step *place_among_notes(Layout *layout, const Section *note) {
-  Step *first = NULL;
-  Step *after = NULL;
-  FOR_EACH_STEP(step, &layout->steps) {
-    if (!is_loaded_note(step))
-      continue;
-    first = first ? first : step;
-    if (step->plan->first_member->alignment_log2 >= note->alignment_log2)
-      after = step;
+typedef struct {
+  Step *next;    // in the script
+  Plan *earlier; // in the section table
+} Spot;
+
+// NULL stands for the start.
+static Spot spot_after(Layout *layout, Plan *plan) {
+  Spot spot = {place_after(layout, plan), layout->absolute};
+  for (Step *step = plan ? &plan->step : &layout->steps; step != &layout->steps;
+       step = step->previous) {
+    if (step->kind == STEP_OUTPUT && step->plan->exists) {
+      spot.earlier = step->plan;
+      break;
+    }
   }
-  return after ? place_after(layout, after->plan) : first;
+  return spot;
+}
+
+// A note joins the first run of notes by falling alignment, so that they need few segments.
+static Spot spot_for_note(Adoption *adoption, const Section *note, Spot usual) {
+  Layout *layout = adoption->layout;
+  Plan *first = layout->absolute->later;
+  while (first != layout->absolute && !is_loaded_note(first))
+    first = first->later;
+  adoption->has_orphan_notes = first != layout->absolute;
+  if (!adoption->has_orphan_notes)
+    return usual;
+  Plan *after = first->earlier;
+  for (Plan *plan = first; is_loaded_note(plan); plan = plan->later)
+    if (plan->first_member->alignment_log2 >= note->alignment_log2)
+      after = plan;
+  if (after == layout->absolute)
+    return (Spot){place_after(layout, plan_before(layout, first)), after};
+  return spot_after(layout, after);
+}
+
+// Any other section that would come right before a note goes after the last one.
+static Spot spot_past_notes(const Adoption *adoption, Spot usual) {
+  if (!adoption->has_orphan_notes || !is_loaded_note(usual.earlier->later))
+    return usual;
+  Plan *last = adoption->layout->absolute;
+  while (!is_loaded_note(last))
+    last = last->earlier;
+  return spot_after(adoption->layout, last);
 }
 
 static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, u32 kind) {
@@ -178,17 +212,15 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
     plan->phdrs = after->phdrs;
   }
 
-  Step *place = NULL;
+  Plan *latest = adoption->latest[class];
+  Spot spot = latest ? (Spot){latest->step.next, latest} : spot_after(layout, after);
   if (section->type == SHT_NOTE && (kind & KIND_LOADED))
-    place = place_among_notes(layout, section);
-  if (!place) {
-    Plan *latest = adoption->latest[class];
-    place = latest ? latest->step.next : place_after(layout, after);
-    adoption->latest[class] = plan;
-  } else if (adoption->latest[class] && place == adoption->latest[class]->step.next) {
-    adoption->latest[class] = plan;
-  }
-  insert_step_before(place, &plan->step);
+    spot = spot_for_note(adoption, section, spot);
+  else
+    spot = spot_past_notes(adoption, spot);
+  insert_step_before(spot.next, &plan->step);
+  open_plan(layout, plan, spot.earlier);
+  adoption->latest[class] = plan;
 }
 
 // ---- Joining an output section of the same name ----
@@ -290,7 +322,7 @@ static void adopt(Adoption *adoption, Section *section) {
   if (!section->synthetic)
     add_to_makeup(&plan->lasting_makeup, section);
   plan->first_member = plan->first_member ? plan->first_member : section;
-  plan->exists = true;
+  open_plan(layout, plan, NULL);
   if (memcmp(&before, &plan->makeup, sizeof(Makeup)) != 0)
     describe_output(layout, plan);
 

@@ -131,28 +131,23 @@ static void describe_plans(Layout *layout) {
       add_to_makeup(&(*section)->output->plan->makeup, *section);
   }
   FOR_EACH_STEP(step, &layout->steps) {
-    if (step->kind != STEP_OUTPUT)
-      continue;
-    Plan *plan = step->plan;
-    plan->exists |= plan->first_member != NULL;
-    if (plan->exists)
-      describe_output(layout, plan);
+    if (step->kind == STEP_OUTPUT && step->plan->first_member)
+      describe_output(layout, step->plan);
   }
 }
 
-// --section-start and its kin. A name that the script lacks gets a section of its own, first.
+// --section-start and its kin. A name that the script lacks gets a section of its own, last.
 static void apply_section_starts(Layout *layout) {
-  Step *place = layout->steps.next;
   VEC_FOR_EACH (start, layout->link->options.section_starts) {
     Plan *plan = find_plan(layout, start->name);
     if (!plan) {
       plan = new_plan(layout, start->name, NULL);
       register_plan(layout, plan);
-      insert_step_before(place, &plan->step);
+      insert_step_before(&layout->steps, &plan->step);
     }
     if (!contains_string(&layout->used_segments, start->name)) {
       plan->address = number_expr(start->address);
-      plan->exists = true;
+      open_plan(layout, plan, NULL);
     }
   }
 }
@@ -247,14 +242,20 @@ void place_sections(Link *link) {
   sort_members(layout);
   describe_plans(layout);
   move_inserted_steps(layout);
+  if (link->options.has_script && !link->script.has_insert)
+    open_used_plans(layout);
   apply_section_starts(layout);
+  open_used_plans(layout);
+  FOR_EACH_OUTPUT(plan, layout) {
+    if (!plan->first_member)
+      describe_output(layout, plan);
+  }
   place_orphans(layout, &orphans);
   apply_section_alignments(layout);
   list_plans(layout);
-  VEC_FOR_EACH (plan, layout->plans) {
-    list_members(*plan);
-    if ((*plan)->exists)
-      VEC_PUSH(link->outputs, &(*plan)->output);
+  FOR_EACH_OUTPUT(plan, layout) {
+    list_members(plan);
+    VEC_PUSH(link->outputs, &plan->output);
   }
   reverse_old_constructors(layout, ".init_array", ".ctors");
   reverse_old_constructors(layout, ".fini_array", ".dtors");

@@ -134,6 +134,8 @@ struct Plan {
   Location location;
   Step step; // its place in layout->steps
   Step body; // the head of a ring
+  Plan *earlier; // in the section table, a ring through layout->absolute, once it exists
+  Plan *later;
   Plan *same_name;
   Rule *orphans;
   Expr *address;
@@ -155,6 +157,7 @@ struct Plan {
   bool is_disabled; // by ONLY_IF_RO or ONLY_IF_RW
   bool exists;      // it has members or statements, or an expression asks for its address
   bool has_data;
+  bool starts_with_data; // a data statement is what made it exist
   bool has_symbols;
   bool has_synthetic;
   bool has_bytes;
@@ -248,6 +251,9 @@ struct Layout {
 
 #define FOR_EACH_STEP(step, head) for (Step *step = (head)->next; step != (head); step = step->next)
 
+#define FOR_EACH_OUTPUT(plan, layout)                                                              \
+  for (Plan *plan = (layout)->absolute->later; plan != (layout)->absolute; plan = plan->later)
+
 static inline bool is_relocatable(const Link *link) {
   return link->options.kind == OUTPUT_RELOCATABLE;
 }
@@ -301,8 +307,14 @@ void register_plan(Layout *layout, Plan *plan);
 Plan *find_plan(const Layout *layout, const char *name);
 Rule *add_rule(Layout *layout, Plan *plan, StepKind kind, const Statement *statement);
 void insert_step_before(Step *place, Step *step);
+// The enabled plan that precedes this one in the script, or NULL.
+Plan *plan_before(Layout *layout, const Plan *plan);
 // Where a section that is to follow `plan` goes: before this step. NULL stands for the start.
 Step *place_after(Layout *layout, Plan *plan);
+// Makes the plan exist, and puts it in the section table after `earlier`, or last for NULL.
+void open_plan(Layout *layout, Plan *plan, Plan *earlier);
+// Opens the plans that the script uses, in the order of their first uses, as GNU ld does.
+void open_used_plans(Layout *layout);
 // Carries out INSERT.
 void move_inserted_steps(Layout *layout);
 // Whether the name is `family`, or that and a dotted suffix.
@@ -380,6 +392,8 @@ void add_problem(Layout *layout, Severity severity, Location location, const cha
 
 // ---- script_symbols.c ----
 
+// What an assignment, ASSERT, FILL or data statement evaluates, or NULL.
+const Expr *step_expression(const Step *step);
 // Once sections are placed: ties __start_NAME and its kin to their sections, or undefines them.
 void bind_bounds(Layout *layout);
 // After each pass, for the next one's expressions.

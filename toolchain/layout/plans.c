@@ -97,7 +97,7 @@ static void add_body(Layout *layout, Plan *plan, const StatementList *body) {
     switch (statement->kind) {
     case STATEMENT_INPUT_SECTIONS:
       add_rule(layout, plan, STEP_INPUTS, statement);
-      continue;
+      break;
     case STATEMENT_ASSIGNMENT:
       add_step(&plan->body, STEP_ASSIGNMENT, statement);
       break;
@@ -112,9 +112,8 @@ static void add_body(Layout *layout, Plan *plan, const StatementList *body) {
       add_data(layout, plan, statement);
       break;
     default:
-      continue;
+      break;
     }
-    plan->exists = true;
   }
 }
 
@@ -188,6 +187,7 @@ Layout *create_layout(Link *link) {
   layout->link = link;
   make_ring(&layout->steps);
   layout->absolute = new_plan(layout, "*ABS*", NULL);
+  layout->absolute->earlier = layout->absolute->later = layout->absolute;
   layout->unplaced = new_plan(layout, "*UND*", NULL);
   VEC_PUSH(layout->rules, NULL);
 
@@ -202,6 +202,53 @@ Layout *create_layout(Link *link) {
   layout->script_rule_count = layout->rules.count;
   compile_rules(layout);
   return layout;
+}
+
+// ---- The order of the section table ----
+
+static void open_addressed_plans(Layout *layout, const Expr *expr) {
+  if (!expr)
+    return;
+  Plan *plan = NULL;
+  if (expr->kind == EXPR_ADDR || expr->kind == EXPR_LOADADDR)
+    plan = find_plan(layout, expr->name);
+  if (plan && is_listed(plan))
+    open_plan(layout, plan, NULL);
+  for (u32 i = 0; i < LENGTH(expr->operands); i++)
+    open_addressed_plans(layout, expr->operands[i]);
+}
+
+void open_plan(Layout *layout, Plan *plan, Plan *earlier) {
+  if (plan->exists)
+    return;
+  plan->exists = true;
+  plan->earlier = earlier ? earlier : layout->absolute->earlier;
+  plan->later = plan->earlier->later;
+  plan->earlier->later = plan->later->earlier = plan;
+  open_addressed_plans(layout, plan->address);
+  open_addressed_plans(layout, plan->description->load_address);
+}
+
+static void open_for_body(Layout *layout, Plan *plan) {
+  FOR_EACH_STEP(step, &plan->body) {
+    if (step->kind == STEP_DATA) {
+      open_addressed_plans(layout, step_expression(step));
+      plan->starts_with_data |= !plan->exists;
+    }
+    if (step->kind != STEP_INPUTS || step->rule->members.count)
+      open_plan(layout, plan, NULL);
+    if (step->kind == STEP_ASSIGNMENT || step->kind == STEP_ASSERT)
+      open_addressed_plans(layout, step_expression(step));
+  }
+}
+
+void open_used_plans(Layout *layout) {
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (step->kind != STEP_OUTPUT)
+      open_addressed_plans(layout, step_expression(step));
+    else if (is_listed(step->plan))
+      open_for_body(layout, step->plan);
+  }
 }
 
 // ---- Inserting sections ----
@@ -229,7 +276,7 @@ Step *place_after(Layout *layout, Plan *plan) {
   return !next->first_member || (next->kind & KIND_ALLOCATED) ? assignment : step;
 }
 
-static Plan *plan_before(Layout *layout, const Plan *plan) {
+Plan *plan_before(Layout *layout, const Plan *plan) {
   for (Step *step = plan->step.previous; step != &layout->steps; step = step->previous)
     if (step->kind == STEP_OUTPUT && !step->plan->is_disabled)
       return step->plan;
@@ -306,7 +353,7 @@ static u32 plan_kind(const Plan *plan) {
     kind |= KIND_CONTENTS;
   else if (plan->has_data)
     kind |= KIND_ALLOCATED | KIND_LOADED | KIND_CONTENTS;
-  else if (!plan->makeup.lacking_flags)
+  if (!plan->makeup.lacking_flags && !plan->starts_with_data)
     kind |= KIND_WRITABLE;
 
   if (description->type == SECTION_NOLOAD)
@@ -321,6 +368,24 @@ static u32 plan_kind(const Plan *plan) {
 bool names_family(const char *name, const char *family) {
   size_t size = strlen(family);
   return strncmp(name, family, size) == 0 && (!name[size] || name[size] == '.');
+}
+
+// What the ABI says of a section of this name, which counts only if it has no input sections.
+static u32 flags_by_name(const char *name) {
+  enum { CODE = SHF_ALLOC | SHF_EXECINSTR, DATA = SHF_ALLOC | SHF_WRITE };
+  static const struct {
+    const char *family;
+    u32 flags;
+  } known[] = {
+      {".text", CODE},        {".init", CODE},       {".fini", CODE},
+      {".rodata", SHF_ALLOC}, {".data", DATA},       {".bss", DATA},
+      {".noinit", DATA},      {".persistent", DATA}, {".preinit_array", DATA},
+      {".init_array", DATA},  {".fini_array", DATA},
+  };
+  for (u32 i = 0; i < LENGTH(known); i++)
+    if (names_family(name, known[i].family))
+      return known[i].flags;
+  return 0;
 }
 
 static u32 output_type(const Plan *plan) {
@@ -371,6 +436,8 @@ void describe_output(const Layout *layout, Plan *plan) {
     plan->kind |= KIND_WRITABLE;
   output->flags = flags | (plan->kind & KIND_ALLOCATED ? SHF_ALLOC : 0) |
                   (plan->kind & KIND_WRITABLE ? SHF_WRITE : 0);
+  if (!makeup->lacking_flags)
+    output->flags |= flags_by_name(output->name);
   output->anchor.flags = (u32)output->flags;
   output->anchor.type = output->type;
 }

@@ -26,10 +26,6 @@ static void note_references(Declaring *declaring, const Expr *expr) {
       variable->is_read = true;
     if (variable && variable->offer && !variable->offer->is_active && !symbol_is_defined(symbol))
       activate(declaring, variable->offer);
-  } else if (expr->kind == EXPR_ADDR || expr->kind == EXPR_LOADADDR) {
-    Plan *plan = map_get(&layout->plans_by_name, expr->name, strlen(expr->name));
-    for (; plan; plan = plan->same_name)
-      plan->exists = true;
   }
   for (u32 i = 0; i < LENGTH(expr->operands); i++)
     note_references(declaring, expr->operands[i]);
@@ -63,7 +59,7 @@ static void register_step(Declaring *declaring, Step *step) {
   }
 }
 
-static const Expr *step_expression(const Step *step) {
+const Expr *step_expression(const Step *step) {
   const Statement *statement = step->statement;
   if (step->kind == STEP_ASSIGNMENT)
     return statement->assignment.value;
@@ -347,12 +343,15 @@ void publish_symbols(Layout *layout) {
   }
 }
 
-// The nearest section at or before `position` that takes up addresses, or NULL.
-static Plan *loaded_plan_before(const Layout *layout, u32 position) {
-  for (u32 i = MIN(position + 1, layout->plans.count); i-- > 0;)
-    if (layout->plans.items[i]->is_kept && occupies_memory(layout->plans.items[i]))
-      return layout->plans.items[i];
-  return NULL;
+static bool can_show_symbols(const Plan *plan) {
+  return plan->is_kept && (plan->kind & (KIND_ALLOCATED | KIND_TLS)) == KIND_ALLOCATED;
+}
+
+// The nearest section at or before this one in the section table that can, or NULL.
+static Plan *showing_plan_before(const Layout *layout, Plan *plan) {
+  while (plan != layout->absolute && !can_show_symbols(plan))
+    plan = plan->earlier;
+  return plan == layout->absolute ? NULL : plan;
 }
 
 typedef struct {
@@ -369,14 +368,19 @@ static Plan *surrounding_plan(const Layout *layout, const Surroundings *around) 
     u32 next = around->next;
     while (next < MIN(around->end, layout->plans.count) && !layout->plans.items[next]->is_kept)
       next++;
-    if (!around->current || next < around->end || next == layout->plans.count)
-      return loaded_plan_before(layout, next);
+    if (next == layout->plans.count)
+      return showing_plan_before(layout, layout->absolute->earlier);
+    if (next < around->end || (!around->current && layout->plans.items[next]->exists))
+      return showing_plan_before(layout, layout->plans.items[next]);
   }
-  Plan *plan = loaded_plan_before(layout, around->current->position);
-  for (u32 i = 0; !plan && i < layout->plans.count; i++)
-    if (layout->plans.items[i]->is_kept && occupies_memory(layout->plans.items[i]))
-      plan = layout->plans.items[i];
-  return plan;
+  Plan *before = around->current ? showing_plan_before(layout, around->current) : NULL;
+  if (before)
+    return before;
+  FOR_EACH_OUTPUT(plan, layout) {
+    if (can_show_symbols(plan))
+      return plan;
+  }
+  return NULL;
 }
 
 static u32 position_of_end(const Layout *layout) {
@@ -402,9 +406,6 @@ void choose_symbol_sections(Layout *layout) {
       if ((plan->is_kept || plan->has_symbols) && (plan->kind & KIND_ALLOCATED)) {
         around.current = plan;
         around.looks_next = false;
-      }
-      FOR_EACH_STEP(inner, &plan->body) {
-        around.looks_next |= inner->kind == STEP_ASSIGNMENT && !inner->variable;
       }
     } else if (step->kind == STEP_ASSIGNMENT && !step->variable) {
       around.looks_next = true;

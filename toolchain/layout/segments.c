@@ -131,16 +131,16 @@ static bool place_headers(Layout *layout, const Plan *first, bool are_wanted) {
   SegmentPlan *segment = add_segment(layout, PT_LOAD);
   segment->has_file_header = segment->has_program_headers = segment->has_load_address = true;
   segment->load_address = address;
-  segment->address = address + first->output.address - start;
+  segment->address = (first->output.address - size) & -page;
   return false;
 }
 
 static void plan_loads(Layout *layout, bool wants_headers) {
   PlanVec *sorted = &layout->sorted_plans;
   sorted->count = 0;
-  VEC_FOR_EACH (plan, layout->plans) {
-    if (is_allocated(*plan))
-      VEC_PUSH(*sorted, *plan);
+  FOR_EACH_OUTPUT(plan, layout) {
+    if (is_allocated(plan))
+      VEC_PUSH(*sorted, plan);
   }
   if (!sorted->count)
     return;
@@ -189,18 +189,18 @@ static Plan *plan_holding(const Layout *layout, const char *name) {
 
 static void plan_notes(Layout *layout) {
   const OutputSection *last = NULL;
-  VEC_FOR_EACH (plan, layout->plans) {
-    const OutputSection *output = &(*plan)->output;
-    if (!(*plan)->is_kept)
+  FOR_EACH_OUTPUT(plan, layout) {
+    const OutputSection *output = &plan->output;
+    if (!plan->is_kept)
       continue;
-    if (output->type != SHT_NOTE || !is_allocated(*plan)) {
+    if (output->type != SHT_NOTE || !is_allocated(plan)) {
       last = NULL;
       continue;
     }
     if (!last || last->alignment != output->alignment ||
         align_up(last->load_address + last->size, output->alignment) != output->load_address)
       add_segment(layout, PT_NOTE);
-    add_member(layout, *plan);
+    add_member(layout, plan);
     last = output;
   }
 }

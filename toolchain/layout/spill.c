@@ -19,7 +19,7 @@ static int compare_input_order(const void *left, const void *right, UNUSED const
   return (a->index > b->index) - (a->index < b->index);
 }
 
-static void move_section(Section *section, Rule *rule) {
+static void move_section(Layout *layout, Section *section, Rule *rule) {
   Plan *plan = rule->plan;
   VEC_PUSH(rule->members, section);
   rule->flags |= section->flags;
@@ -27,7 +27,7 @@ static void move_section(Section *section, Rule *rule) {
   add_to_makeup(&plan->makeup, section);
   add_to_makeup(&plan->lasting_makeup, section);
   plan->first_member = plan->first_member ? plan->first_member : section;
-  plan->exists = true;
+  open_plan(layout, plan, NULL);
 }
 
 // A section with nowhere to go stays, and the region is then reported as overflowing.
@@ -39,7 +39,7 @@ static bool spill_rule(Layout *layout, Rule *rule, u8 *has_grown) {
     bool fits = section->address + section->size - region->origin <= region->length;
     u32 home = fits || section->synthetic ? 0 : next_home(layout, section, rule->description->rule);
     if (home && is_listed(layout->rules.items[home]->plan)) {
-      move_section(section, layout->rules.items[home]);
+      move_section(layout, section, layout->rules.items[home]);
       has_grown[home] = 1;
     } else {
       rule->members.items[count++] = section;
