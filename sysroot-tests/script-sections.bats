@@ -184,7 +184,7 @@ END
 
 @test "the location counter cannot move backwards inside a section" {
   assemble_usual
-  script_fails 'script:2:[0-9]+: cannot move location counter backwards' a.o <<'END'
+  script_fails 'script:2:[0-9]+: error: cannot move location counter backwards' a.o <<'END'
 SECTIONS { .text 0x1000 : { *(.text)
   . = 8; } }
 END

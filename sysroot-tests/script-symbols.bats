@@ -84,10 +84,10 @@ END
 
 @test "a faulty expression is an error at its place" {
   assemble_usual
-  script_fails "script:1:5: undefined symbol \`absent' referenced" a.o <<<'x = absent;'
+  script_fails "script:1:5: error: undefined symbol \`absent' referenced" a.o <<<'x = absent;'
   script_fails "undefined section \`.absent' referenced" a.o <<<'x = ADDR(.absent);'
-  script_fails 'script:1:[0-9]+: / by zero' a.o <<<'x = 1 / (_start - _start);'
-  script_fails 'script:1:1: too large' a.o <<<'ASSERT(_start > 5, "too large")'
+  script_fails 'script:1:[0-9]+: error: / by zero' a.o <<<'x = 1 / (_start - _start);'
+  script_fails 'script:1:1: error: too large' a.o <<<'ASSERT(_start > 5, "too large")'
   script_fails 'forward reference address expression for section \.text' a.o <<'END'
 SECTIONS { .text ADDR(.data) + 64 : { *(.text) } .data : { *(.data) } }
 END

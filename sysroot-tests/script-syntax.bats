@@ -72,7 +72,7 @@ END
   printf 'SECTIONS {\r\n  .text : { *(.text) }\r\n  größe = 1 +* 2;\r\n}\r\n' >bad.ld
   echo 'INCLUDE bad.ld' >outer.ld
   both_fail 'syntax error' ld -T outer.ld main.o
-  assert_equal "${output#*error: }" 'bad.ld:3:14: syntax error: expected an expression
+  assert_equal "${output#*: }" 'bad.ld:3:14: error: syntax error: expected an expression
     größe = 1 +* 2;
                ^'
 }
@@ -112,7 +112,7 @@ repeated() {
   assert_true "$(symbol_address app a) == $(symbol_address app main) + 3000"
   for opener in '(' - 'ABSOLUTE(' 'main + ' 'main ? 1 : '; do
     echo "a = $(repeated 100000 "$opener")" >deep.ld
-    xld_fails 'deep\.ld:1:[0-9]+: expression nested too deeply \(the limit is 4000\)' \
+    xld_fails 'deep\.ld:1:[0-9]+: error: expression nested too deeply \(the limit is 4000\)' \
       ld main.o deep.ld
   done
   echo 'INCLUDE self.ld' >self.ld

@@ -267,8 +267,12 @@ class Generator:
         return " ".join(parts)
 
     def output(self, name: str, family: str) -> None:
-        self.lines.append(f"  {self.heading(name, family)} {{")
-        self.body(family)
+        heading = self.heading(name, family)
+        self.lines.append(f"  {heading} {{")
+        if "ONLY_IF" in heading:
+            self.lines.append(f"    {self.inputs(family)}")
+        else:
+            self.body(family)
         self.lines.append(f"  }} {self.trailer(family)}")
         if name in self.later_outputs:
             self.outputs.append(name)
@@ -319,6 +323,9 @@ class Generator:
                 self.overlay()
             self.output(name, family)
         self.between_outputs()
+        # Whether GNU ld has these empty sections, which round load addresses, varies by target.
+        if any("AT(" in line for line in self.lines):
+            self.lines.append("  /DISCARD/ : { *(.got* .igot* .iplt .rel*) }")
         self.lines.append("}")
 
 

@@ -38,6 +38,20 @@ static void add_printable(Buffer *line, const char *text) {
   }
 }
 
+// The length of a leading "PATH:LINE:COLUMN: ", which editors expect before the label, or 0.
+static size_t place_size(const char *text) {
+  const char *end = strstr(text, ": ");
+  const char *at = end;
+  for (u32 numbers = 0; end && numbers < 2; numbers++) {
+    const char *after = at;
+    while (at > text && at[-1] >= '0' && at[-1] <= '9')
+      at--;
+    if (at == after || at == text || *--at != ':')
+      return 0;
+  }
+  return end ? (size_t)(end + 2 - text) : 0;
+}
+
 static void print_message(Severity severity, const char *text) {
   static const char *const labels[] = {"", "warning: ", "error: ", "error: "};
   static const char *const colors[] = {"0", "1;35", "1;31", "1;31"};
@@ -46,12 +60,14 @@ static void print_message(Severity severity, const char *text) {
     text = "too many errors; --error-limit=0 shows them all";
   }
   Buffer line = {0};
+  size_t place = place_size(text);
+  buffer_printf(&line, "%s: ", settings.program);
+  add_printable(&line, copy_string(text, place));
   if (settings.color)
-    buffer_printf(&line, "%s: \033[%sm%s\033[0m", settings.program, colors[severity],
-                  labels[severity]);
+    buffer_printf(&line, "\033[%sm%s\033[0m", colors[severity], labels[severity]);
   else
-    buffer_printf(&line, "%s: %s", settings.program, labels[severity]);
-  add_printable(&line, text);
+    buffer_add_string(&line, labels[severity]);
+  add_printable(&line, text + place);
   buffer_add_string(&line, "\n");
   fflush(stdout);
   fputs(line.data, stderr);

@@ -4,6 +4,9 @@
 #include "model/link.h"
 #include "resolve/resolve.h"
 
+// Kernels, C libraries and GCC parse this line, and turn features off if it has another shape.
+#define BANNER "GNU ld (compatible; really xld) 2.44"
+
 // Fills link->options and diagnostic_settings(), and sets link->target if -m or --target names one.
 // Does not return after --help, --version and their kin. Every error is fatal.
 void parse_command_line(Link *link, int argc, char **argv);

@@ -1,11 +1,11 @@
 // What the linker says about itself: versions, --help, the manual page and shell completion.
+#include "driver/driver.h"
 #include "driver/option.h"
 
 #include <stdio.h>
 
-// Kernels, C libraries and GCC parse this line, and turn features off if it has another shape.
 void print_banner(void) {
-  puts("GNU ld (compatible; really xld) 2.44");
+  puts(BANNER);
 }
 
 static void print_emulation_names(const char *format) {

@@ -60,6 +60,7 @@ static void end_pass(Link *link, const char *name) {
 static void resolve(Link *link) {
   LoadHooks hooks = {.target_chosen = adopt_target, .inputs_measured = start_workers};
   fill_target_hooks(link, &hooks);
+  link->script.linker_version = link->options.enable_linker_version ? BANNER : NULL;
   load_inputs(link, &hooks);
   link->options.output = output_path(link);
   write_extractions(link);

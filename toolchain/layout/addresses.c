@@ -32,6 +32,8 @@ static void restart_fill(const Scope *scope) {
   const OutputSection *output = &scope->section->output;
   if (output->fills.count)
     start_fill(scope, output->fills.items[output->fills.count - 1].pattern);
+  else if (scope->section->kind & KIND_CODE)
+    start_fill(scope, (Bytes){0});
 }
 
 static bool is_zero(const Layout *layout, const Expr *expr) {
@@ -148,10 +150,8 @@ static void advance_region(Layout *layout, const Plan *plan, Region *region, u64
     add_problem(layout, PROBLEM_ERROR, plan->location,
                 "address 0x%llx of section `%s' is not within region `%s'", end, plan->output.name,
                 name);
-  } else if (!region->overflows) {
-    region->overflows = true;
-    add_problem(layout, PROBLEM_ERROR, plan->location, "section `%s' will not fit in region `%s'",
-                plan->output.name, name);
+  } else if (!region->first_excess) {
+    region->first_excess = plan;
   }
 }
 
@@ -163,15 +163,15 @@ typedef struct {
   u64 padding;         // that it took
 } Start;
 
-static u64 rounded_alignment(u64 value) {
-  return 1ULL << MIN(log2_ceil(value), 63);
+u64 given_alignment(Layout *layout, const Plan *plan, u64 dot) {
+  const Expr *given = plan->description->alignment;
+  return given ? 1ULL << MIN(log2_ceil(evaluate_outside(layout, given, dot)), 63) : 1;
 }
 
 static Start start_output(Scope *outer, Plan *plan) {
   Layout *layout = outer->layout;
-  const Expr *given = plan->description->alignment;
   OutputSection *output = &plan->output;
-  Start start = {given ? rounded_alignment(evaluate_outside(layout, given, outer->dot)) : 1, 1, 0};
+  Start start = {given_alignment(layout, plan, outer->dot), 1, 0};
   output->alignment = MAX(start.given_alignment, 1ULL << plan->member_alignment_log2);
   output->alignment = MAX(output->alignment, plan->least_alignment);
 
@@ -209,12 +209,12 @@ static u64 inherited_load_address(Layout *layout, const Plan *plan, const Start 
   }
   if (plan->description->overlay == OVERLAY_LATER)
     return align_up(last->load_address + last->size, start->alignment);
-  return output->address + last->load_address - last->address;
+  return align_up(output->address + last->load_address - last->address, start->alignment);
 }
 
 static u64 load_address(Layout *layout, const Plan *plan, const Start *start) {
   const OutputDescription *description = plan->description;
-  if (description->load_address)
+  if (description->load_address && description->overlay != OVERLAY_LATER)
     return evaluate_outside(layout, description->load_address, 0);
   const Region *region = plan->load_region;
   if (!region)

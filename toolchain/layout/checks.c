@@ -27,7 +27,28 @@ static int compare_sizes(const void *left, const void *right, UNUSED const void 
   return (a < b) - (a > b);
 }
 
-static void report_overflow(const Layout *layout, const Region *region) {
+// Names the input section at which the region is full.
+static void report_misfit(const Region *region) {
+  const Plan *plan = region->first_excess;
+  const OutputSection *output = &plan->output;
+  u64 shift = plan->used_region == region ? 0 : output->load_address - output->address;
+  Buffer text = {0};
+  if (plan->location.source)
+    buffer_printf(&text, "%s: ", describe_location(plan->location));
+  VEC_FOR_EACH (member, output->members) {
+    const Section *section = *member;
+    if (section->size &&
+        section->address + shift + section->size - region->origin > region->length) {
+      buffer_printf(&text, "with the %llu bytes of %s:(%s), ", section->size,
+                    section->file->elf.name, section->name);
+      break;
+    }
+  }
+  report_error("%ssection `%s' will not fit in region `%s'", text.size ? text.data : "",
+               output->name, region->description->name);
+}
+
+static void report_excess(const Layout *layout, const Region *region) {
   enum { SHOWN = 5 };
   SectionVec members = {0};
   VEC_FOR_EACH (item, layout->plans) {
@@ -45,6 +66,8 @@ static void report_overflow(const Layout *layout, const Region *region) {
   Buffer text = {0};
   buffer_printf(&text, "region `%s' overflowed by %llu byte%s", region->description->name, excess,
                 excess == 1 ? "" : "s");
+  if (members.count && members.items[0]->size == members.items[members.count - 1]->size)
+    members.count = 0; // none stands out
   if (members.count)
     buffer_add_string(&text, "\n  its largest sections are:");
   for (u32 i = 0; i < MIN(members.count, SHOWN); i++) {
@@ -52,7 +75,7 @@ static void report_overflow(const Layout *layout, const Region *region) {
     buffer_printf(&text, "\n  %10llu  %s:(%s)", section->size, section->file->elf.name,
                   section->name);
   }
-  report_error("%s", text.data);
+  report_note("%s", text.data);
 }
 
 static void print_size(u64 size) {
@@ -174,17 +197,35 @@ static void check_segment_names(const Layout *layout) {
   }
 }
 
+static void check_header_segments(const Layout *layout) {
+  const Script *script = &layout->link->script;
+  bool has_plain_load = false;
+  VEC_FOR_EACH (phdr, script->phdrs) {
+    if (phdr->type->kind != EXPR_NUMBER || phdr->type->value != PT_LOAD)
+      continue;
+    if (!phdr->has_file_header && !phdr->has_program_headers)
+      has_plain_load = true;
+    else if (has_plain_load)
+      script_error(phdr->location,
+                   "PHDRS and FILEHDR are not supported when prior PT_LOAD headers lack them");
+  }
+}
+
 void check_layout(Layout *layout) {
   Link *link = layout->link;
   report_problems(layout);
+  for (const Region *region = layout->regions; region->description; region++)
+    if (region->first_excess)
+      report_misfit(region);
   check_segment_names(layout);
+  check_header_segments(layout);
   if (tristate_or(link->options.check_sections, !is_relocatable(link))) {
     check_overlaps(layout, true);
     check_overlaps(layout, false);
   }
   for (const Region *region = layout->regions; region->description; region++)
-    if (region->overflows)
-      report_overflow(layout, region);
+    if (region->first_excess)
+      report_excess(layout, region);
   if (link->script.no_cross_refs.count)
     for_each_object(link, check_references);
 }

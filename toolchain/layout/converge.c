@@ -35,14 +35,16 @@ static void describe_plans_again(Layout *layout) {
   }
 }
 
-// The first thread-local section is aligned for all of them.
+// The first thread-local section is aligned for those that follow it.
 static void align_tls(Layout *layout) {
-  Plan *first = NULL;
-  FOR_EACH_OUTPUT(plan, layout) {
-    if (!(plan->kind & KIND_TLS) || !plan->has_bytes)
-      continue;
-    first = first ? first : plan;
-    first->least_alignment = MAX(first->least_alignment, 1ULL << plan->member_alignment_log2);
+  Plan *first = layout->absolute->later;
+  while (first != layout->absolute && !(first->kind & KIND_TLS))
+    first = first->later;
+  for (const Plan *plan = first; plan->kind & KIND_TLS; plan = plan->later) {
+    u64 alignment = MAX(plan->least_alignment, given_alignment(layout, plan, 0));
+    if (!plan->description->subalignment)
+      alignment = MAX(alignment, 1ULL << plan->member_alignment_log2);
+    first->least_alignment = MAX(first->least_alignment, alignment);
   }
 }
 
@@ -52,8 +54,11 @@ static void locate_tls(const Layout *layout) {
   u64 start = 0;
   u64 end = 0;
   u64 alignment = 0;
+  link->tls.address = 0;
   VEC_FOR_EACH (plan, layout->plans) {
     const OutputSection *output = &(*plan)->output;
+    if (!alignment && !link->tls.address && ((*plan)->kind & KIND_TLS))
+      link->tls.address = output->address; // for symbols in sections that are all empty
     if (!(*plan)->is_kept || !((*plan)->kind & KIND_TLS))
       continue;
     start = alignment ? start : output->address;
@@ -116,7 +121,8 @@ static Plan *nearby_plan(const Plan *plan, Plan *before, Plan *after) {
 
 // The mark that xld leaves in .comment is no reason to move a symbol there.
 static bool can_be_home(const Plan *plan) {
-  return plan->is_kept && ((plan->kind & KIND_ALLOCATED) || plan->lasting_makeup.lacking_flags);
+  return plan->is_kept && ((plan->kind & KIND_ALLOCATED) || plan->lasting_makeup.lacking_flags ||
+ !plan->has_synthetic);
 }
 
 // Symbols in an output section that was left out keep their addresses, but need another section.
@@ -193,14 +199,22 @@ static const char *adjust_sections(Layout *layout, u32 *round) {
   return changed;
 }
 
+// SUBALIGN packs the members, but the output section is still aligned as they asked.
+static void prepare_subalignment(Layout *layout, Plan *plan) {
+  u64 alignment = evaluate_outside(layout, plan->description->subalignment, 0);
+  plan->subalignment_log2 = (u8)MIN(log2_ceil(alignment), 63);
+  VEC_FOR_EACH (member, plan->output.members) {
+    if (!is_absent(*member))
+      plan->least_alignment = MAX(plan->least_alignment, 1ULL << (*member)->alignment_log2);
+  }
+}
+
 void assign_addresses(Link *link) {
   Layout *layout = link->layout;
   layout->is_placed = true;
   VEC_FOR_EACH (plan, layout->plans) {
-    const Expr *subalignment = (*plan)->description->subalignment;
-    if (subalignment)
-      (*plan)->subalignment_log2 =
-          (u8)MIN(log2_ceil(evaluate_outside(layout, subalignment, 0)), 63);
+    if ((*plan)->description->subalignment)
+      prepare_subalignment(layout, *plan);
   }
   VEC_FOR_EACH (section, link->internal->sections) {
     if ((*section)->output && (*section)->output->plan)

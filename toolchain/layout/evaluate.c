@@ -181,7 +181,7 @@ void evaluate_regions(Layout *layout) {
     }
     region->current = region->origin;
     region->last = NULL;
-    region->overflows = false;
+    region->first_excess = NULL;
   }
 }
 

@@ -231,6 +231,11 @@ void assign_file_offsets(Link *link) {
     }
   }
   warn_of_permissions(link);
+  // A section that was put at an odd address claims no more alignment than it has.
+  VEC_FOR_EACH (output, link->outputs) {
+    u64 mask = (*output)->alignment | (*output)->address;
+    (*output)->alignment = mask & -mask;
+  }
 
   link->file_size = cursor.offset;
   if (!link->options.z.nosectionheader) {

@@ -78,7 +78,7 @@ static Plan *last_alike(const Adoption *adoption, u32 kind, u32 mask, u32 type) 
     if (step->kind != STEP_OUTPUT)
       continue;
     Plan *plan = step->plan;
-    if (type && plan->exists && (!plan->first_member || plan->output.type != type))
+    if (type && plan->exists && (!inherits_type(plan) || plan->output.type != type))
       continue;
     if (!((apparent_kind(adoption, plan) ^ kind) & mask))
       return plan;
@@ -227,7 +227,7 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
 
 static bool can_join(const Link *link, const Plan *plan, const Section *section) {
   if (!plan->first_member && !plan->has_data)
-    return true;
+    return plan->description->type != SECTION_NOLOAD || !(section->flags & SHF_ALLOC);
   if ((plan->kind ^ section_kind(section)) & (KIND_ALLOCATED | KIND_LOADED))
     return false;
   if (is_relocatable(link) &&

@@ -247,7 +247,7 @@ void place_sections(Link *link) {
   apply_section_starts(layout);
   open_used_plans(layout);
   FOR_EACH_OUTPUT(plan, layout) {
-    if (!plan->first_member)
+    if (!plan->first_member || plan->has_leading_data)
       describe_output(layout, plan);
   }
   place_orphans(layout, &orphans);

@@ -125,7 +125,7 @@ typedef struct {
   u64 length;
   u64 current;
   Plan *last;     // the section whose load offset the next one inherits
-  bool overflows; // in this pass
+  const Plan *first_excess; // the first section of this pass that does not fit
 } Region;
 
 struct Plan {
@@ -157,6 +157,7 @@ struct Plan {
   bool is_disabled; // by ONLY_IF_RO or ONLY_IF_RW
   bool exists;      // it has members or statements, or an expression asks for its address
   bool has_data;
+  bool has_leading_data; // before the first input section
   bool starts_with_data; // a data statement is what made it exist
   bool has_symbols;
   bool has_synthetic;
@@ -321,6 +322,8 @@ void move_inserted_steps(Layout *layout);
 bool names_family(const char *name, const char *family);
 u32 section_kind(const Section *section);
 void add_to_makeup(Makeup *makeup, const Section *section);
+// Whether the output has the type of its first member, as the script does not make it unlike that.
+bool inherits_type(const Plan *plan);
 // Derives the plan's kind, and the output's type, flags and entry size, from its makeup.
 void describe_output(const Layout *layout, Plan *plan);
 
@@ -405,6 +408,8 @@ void choose_symbol_sections(Layout *layout);
 
 // ---- addresses.c ----
 
+// What ALIGN after the colon asks for, or 1.
+u64 given_alignment(Layout *layout, const Plan *plan, u64 dot);
 // Runs the script until it agrees with itself and with the number of segments.
 void settle_addresses(Layout *layout);
 

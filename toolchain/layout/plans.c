@@ -230,8 +230,11 @@ void open_plan(Layout *layout, Plan *plan, Plan *earlier) {
 }
 
 static void open_for_body(Layout *layout, Plan *plan) {
+  bool has_inputs = false;
   FOR_EACH_STEP(step, &plan->body) {
+    has_inputs |= step->kind == STEP_INPUTS && step->rule->members.count;
     if (step->kind == STEP_DATA) {
+      plan->has_leading_data |= !has_inputs;
       open_addressed_plans(layout, step_expression(step));
       plan->starts_with_data |= !plan->exists;
     }
@@ -388,6 +391,18 @@ static u32 flags_by_name(const char *name) {
   return 0;
 }
 
+bool inherits_type(const Plan *plan) {
+  const OutputDescription *description = plan->description;
+  if (!plan->first_member || description->type == SECTION_NOLOAD)
+    return false;
+  u32 kind = section_kind(plan->first_member);
+  if (description->read_only && (kind & KIND_WRITABLE))
+    return false;
+  if (description->type == SECTION_NOALLOC)
+    return !(kind & KIND_ALLOCATED);
+  return !plan->has_leading_data || (kind & KIND_LOADED);
+}
+
 static u32 output_type(const Plan *plan) {
   const char *name = plan->output.name;
   const Expr *given = plan->description->elf_type;
@@ -401,9 +416,11 @@ static u32 output_type(const Plan *plan) {
     return SHT_FINI_ARRAY;
   if (names_family(name, ".preinit_array"))
     return SHT_PREINIT_ARRAY;
+  if (!plan->first_member && starts_with(name, ".note"))
+    return SHT_NOTE;
   if (!plan->first_member)
-    return plan->has_data && starts_with(name, ".note") ? SHT_NOTE : SHT_PROGBITS;
-  u32 type = plan->first_member->type;
+    return names_family(name, ".bss") && !plan->has_data ? SHT_NOBITS : SHT_PROGBITS;
+  u32 type = inherits_type(plan) ? plan->first_member->type : SHT_PROGBITS;
   if (!(plan->kind & KIND_CONTENTS))
     return SHT_NOBITS;
   return type == SHT_NOBITS ? SHT_PROGBITS : type;

@@ -71,9 +71,6 @@ static void plan_listed_segments(Layout *layout) {
     if (phdr->load_address)
       segment->load_address = evaluate_outside(layout, phdr->load_address, 0);
     add_listed_members(layout, phdr, segment->type);
-    if (segment->count > 1)
-      sort(layout->segment_members.items + segment->first, segment->count, sizeof(Plan *),
-           compare_plans, NULL);
   }
 }
 
@@ -313,6 +310,11 @@ void plan_segments(Layout *layout) {
     plan_default_segments(layout);
   if (link->target->attributes_segment_type)
     plan_attributes(layout);
+  VEC_FOR_EACH (segment, layout->segments) {
+    if (segment->count > 1)
+      sort(layout->segment_members.items + segment->first, segment->count, sizeof(Plan *),
+           compare_plans, NULL);
+  }
   for (u32 i = 0; i < link->options.spare_program_headers; i++)
     add_segment(layout, PT_NULL);
 }

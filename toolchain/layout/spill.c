@@ -75,7 +75,7 @@ static bool spill_plan(Layout *layout, Plan *plan) {
 
 bool spill_members(Layout *layout) {
   VEC_FOR_EACH (plan, layout->plans) {
-    if ((*plan)->is_kept && (*plan)->used_region->overflows && spill_plan(layout, *plan))
+    if ((*plan)->is_kept && (*plan)->used_region->first_excess && spill_plan(layout, *plan))
       return true;
   }
   return false;

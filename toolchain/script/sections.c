@@ -121,7 +121,10 @@ static InputDescription *parse_input_description(Parser *parser) {
     description->file = compile_file_pattern("*");
     parse_section_list(parser, description, ']');
   } else {
+    Location location = next_location(parser);
     SectionPattern file = parse_pattern(parser);
+    if (file.sort > SORT_NAME)
+      script_fatal(location, "syntax error: files can be sorted only by name");
     description->file = compile_file_pattern(file.name.text);
     description->excluded = file.excluded;
     description->sort_files = file.sort == SORT_NAME;

@@ -191,8 +191,12 @@ void write_map(Link *link) {
       print_discarded(&out, link);
     print_regions(&out, link);
     buffer_add_string(&out, "\nLinker script and memory map\n\n");
-    print_loads(&out, link);
+    bool is_script_first = options->inputs.items[0].kind == INPUT_SCRIPT;
+    if (!is_script_first)
+      print_loads(&out, link);
     print_memory_map(&out, link);
+    if (is_script_first)
+      print_loads(&out, link);
     buffer_printf(&out, "OUTPUT(%s %s)\n", output_path(link), output_format(link));
   }
   if (options->cref)
