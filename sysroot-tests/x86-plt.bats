@@ -70,7 +70,7 @@ properties() {
 }
 
 property_inputs() {
-  compile full.c -fcf-protection=full -Wa,-mx86-used-note=yes <<<'void _start(void) {}'
+  compile full.c -fcf-protection=full -Wa,-mx86-used-note=yes <<<'volatile float x; void _start(void) { x *= x; }'
   compile branch.c -fcf-protection=branch -march=x86-64-v2 -mneeded <<<'void f(void) {}'
   compile none.c -fcf-protection=none <<<'void g(void) {}'
 }
@@ -95,8 +95,9 @@ on_isas "$X86" "properties merge, and options force them" merging
   both_fail 'branch.o: missing SHSTK property' ld -z cet-report=error -o app full.o branch.o
   link_both ld -z cet-report=warning -o app full.o none.o
   assert_match 'none.o: missing IBT and SHSTK properties'
-  link_both ld -z lam-u48 -z lam-report=warning -o app full.o
+  link_both ld -z lam-report=warning -o app full.o
   assert_match 'full.o: missing LAM_U57 property'
+  link_both ld -z lam-u48 -z lam-report=error -z ibt -z shstk -z cet-report=error -o app full.o none.o
   assert_same properties app
   assert_match 'LAM_U48, LAM_U57'
   link_both ld -z isa-level-report=all -o app full.o branch.o

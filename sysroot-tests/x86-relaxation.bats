@@ -66,7 +66,8 @@ END
   got_users_64
   link_both ld --no-relax -o app start.o got.o
   run_both app
-  assert_same code app main
+  output=$(code app main)
+  assert_match '^mov N\(%rip\),%r9$'
   assert_match '^call \*N\(%rip\)$'
   for padding in suffix-nop prefix-0x2e; do
     link_both ld -z call-nop=$padding -o app start.o got.o

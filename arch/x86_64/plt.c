@@ -30,6 +30,7 @@ static PltShape plt_shape(const Link *link) {
                     .alignment = ENTRY_SIZE,
                     .lazy_starts_at_entry = true,
                     .lazy_offset = tracked ? 0 : SLOT_INSTRUCTION_SIZE,
+                    .glibc_version = marks_entries(link) ? "GLIBC_2.36" : NULL,
                     .marks_entries = marks_entries(link)};
 }
 

@@ -34,21 +34,21 @@ static u64 object_features(const Link *link, const File *file, u64 features) {
   const Keywords *z = &link->options.z;
   static const char *const missing_cet[] = {"IBT and SHSTK properties", "IBT property",
                                             "SHSTK property"};
+  features |= (z->ibt ? X86_FEATURE_IBT : 0) | (z->shstk ? X86_FEATURE_SHSTK : 0);
   bool has_ibt = features & X86_FEATURE_IBT, has_shstk = features & X86_FEATURE_SHSTK;
   if (!has_ibt || !has_shstk)
     report_missing(z->cet_report, file, missing_cet[has_shstk + 2 * has_ibt]);
-  features |= (z->ibt ? X86_FEATURE_IBT : 0) | (z->shstk ? X86_FEATURE_SHSTK : 0);
   if (link->word_size == 4)
     return features;
 
+  // Code that tolerates tags from bit 48 up tolerates them from bit 57 up.
+  features |= z->lam_u48 ? X86_FEATURE_LAM_U48 : 0;
+  features |= z->lam_u48 || z->lam_u57 ? X86_FEATURE_LAM_U57 : 0;
   if (!(features & X86_FEATURE_LAM_U48))
     report_missing(z->lam_u48_report, file, "LAM_U48 property");
   if (!(features & X86_FEATURE_LAM_U57))
     report_missing(z->lam_u57_report, file, "LAM_U57 property");
-  // Code that tolerates tags from bit 48 up tolerates them from bit 57 up.
-  if (z->lam_u48)
-    features |= X86_FEATURE_LAM_U48 | X86_FEATURE_LAM_U57;
-  return features | (z->lam_u57 ? X86_FEATURE_LAM_U57 : 0);
+  return features;
 }
 
 static void report_levels(const Link *link, const File *file, IsaReport kind, u64 levels) {

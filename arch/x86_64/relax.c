@@ -44,6 +44,8 @@ static inline void emit_immediate(const Site *site) {
 static inline bool is_in_large_section(const Site *site) {
   u64 offset;
   const Section *home = reloc_symbol_section(site->link, site->section->file, site->reloc, &offset);
+  if (home && home->marks & SECTION_COMMON)
+    return equal_strings(home->name, "LARGE_COMMON");
   return (site->section->flags | (home ? home->flags : 0)) & X86_SECTION_LARGE;
 }
 

@@ -45,18 +45,47 @@ static bool is_address_word(const Link *link, const RelocInfo *info) {
   return info == &link->target->table->relocs[link->target->dynamic.word];
 }
 
+// Code with implicit addends has a tradition of text relocations.
+static bool loader_can_apply(const Link *link, const Site *site, const RelocInfo *info) {
+  return info->flags & RELOC_DYNAMIC &&
+         (is_writable(site->section) || link->target->implicit_addends);
+}
+
+// The distance from code to address 0 changes when the output is moved.
+static bool misses_null(const Link *link, const Site *site, const RelocInfo *info) {
+  return link->target->strict_addresses && link->is_pic && !(info->flags & RELOC_ABSOLUTE) &&
+         (site->traits & (TRAIT_UNDEFINED | TRAIT_REPORTED)) == TRAIT_UNDEFINED &&
+         !is_writable(site->section) &&
+         (!link->target->implicit_addends || info->flags & RELOC_USES_GOT_BASE);
+}
+
+static bool may_stay_null(const Link *link, const Symbol *symbol) {
+  return link->target->strict_addresses && !is_shared(link) &&
+         symbol->state == SYMBOL_WEAK_UNDEFINED;
+}
+
 // Gives a library's symbol an address inside the executable.
 static void bring_home(Link *link, const Site *site, const RelocInfo *info, U32Vec *sites) {
   const Symbol *symbol = site_symbol(site);
-  if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) {
-    need(link, site, NEEDS_PLT | NEEDS_CANONICAL_PLT);
-  } else if (link->options.z.nocopyreloc) {
-    if (is_address_word(link, info) || (info->flags & RELOC_DYNAMIC && !link->is_pic))
+  bool is_protected = (symbol->file->elf.symbols[symbol->index].other & 3) == STV_PROTECTED;
+  bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+  bool loader_can = loader_can_apply(link, site, info);
+  // With implicit addends a movable PLT needs a register that only position-independent calls set.
+  bool is_unsuited =
+      is_function ? link->is_pic && link->target->implicit_addends : link->options.z.nocopyreloc;
+  if (is_unsuited || (is_protected && loader_can && is_writable(site->section))) {
+    if (loader_can || is_address_word(link, info))
       leave_to_loader(link, site, sites);
     else
       refuse_position_dependence(link, site);
-  } else if ((symbol->file->elf.symbols[symbol->index].other & 3) == STV_PROTECTED &&
-             link->options.z.extern_protected_data != TRI_YES) {
+  } else if (is_function) {
+    if (is_protected && link->target->strict_addresses && info->flags & RELOC_ABSOLUTE)
+      site_error(site,
+                 "is a non-canonical reference to a canonical protected function in %s; "
+                 "recompile with -fPIC",
+                 symbol->file->elf.name);
+    need(link, site, NEEDS_PLT | NEEDS_CANONICAL_PLT);
+  } else if (is_protected && link->options.z.extern_protected_data != TRI_YES) {
     site_error(site,
                "needs a copy relocation against non-copyable protected symbol in %s; "
                "recompile with -fPIC",
@@ -71,15 +100,19 @@ static void refer_to_preemptible(Link *link, const Site *site, const RelocInfo *
   bool is_word = is_address_word(link, info), writable = is_writable(site->section);
   bool is_undefined = site->traits & TRAIT_UNDEFINED;
   const Symbol *symbol = site_symbol(site);
-  // Code with implicit addends has a tradition of text relocations.
-  bool loader_can = info->flags & RELOC_DYNAMIC && (writable || link->target->implicit_addends);
-  if ((is_word && (link->is_pic || (writable && !is_undefined))) || (loader_can && is_shared(link)))
+  if (is_word && !writable && may_stay_null(link, symbol))
+    return;
+  if ((is_word && (link->is_pic || (writable && !is_undefined))) ||
+      (is_shared(link) && loader_can_apply(link, site, info)))
     leave_to_loader(link, site, sites);
+  else if (info->flags & RELOC_USES_GOT_BASE && symbol_is_defined(symbol))
+    return; // an offset from the GOT can only mean this module's definition
   else if (info->flags & RELOC_LOW && link->is_pic)
     return; // the other half of the address decides
   else if (info->flags & RELOC_ABSOLUTE && symbol_is_defined(symbol) && !symbol->section)
     return; // a constant in a field too small for the loader
-  else if (is_shared(link) || (link->is_pic && info->flags & RELOC_ABSOLUTE))
+  else if (is_shared(link) || (link->is_pic && info->flags & RELOC_ABSOLUTE) ||
+           misses_null(link, site, info))
     refuse_position_dependence(link, site);
   else if (!is_undefined)
     bring_home(link, site, info, sites);
@@ -91,8 +124,11 @@ static void refer_to_address(Link *link, const Site *site, const RelocInfo *info
     return;
   }
   bool is_word = is_address_word(link, info);
-  if (site->traits & TRAIT_IFUNC && !(is_word && link->is_pic))
+  if (site->traits & TRAIT_IFUNC && !(is_word && link->is_pic)) {
+    if (link->is_pic && link->target->implicit_addends && !is_writable(site->section))
+      site_error(site, "is an unsupported non-PIC reference to an IFUNC; recompile with -fPIC");
     need(link, site, NEEDS_PLT | NEEDS_CANONICAL_PLT);
+  }
   if (!link->is_pic || info->flags & RELOC_LOW)
     return;
   if (site->traits & TRAIT_ABSOLUTE) {
@@ -101,6 +137,8 @@ static void refer_to_address(Link *link, const Site *site, const RelocInfo *info
         site->reloc->symbol && !(site->traits & TRAIT_UNDEFINED) &&
         !(symbol && symbol->flags & (SYMBOL_SCRIPT_DEFINED | SYMBOL_LINKER_DEFINED)))
       site_error(site, "is disallowed: the symbol is absolute and the output may be moved");
+    else if (is_shared(link) && misses_null(link, site, info))
+      refuse_position_dependence(link, site);
   } else if (is_word) {
     leave_to_loader(link, site, sites);
   } else if (info->flags & RELOC_ABSOLUTE && !link->options.z.noreloc_overflow) {
@@ -166,7 +204,7 @@ void record_needs(Link *link, const Site *site, u32 type, U32Vec *sites) {
     return;
   case SOURCE_SIZE:
     if (traits & TRAIT_PREEMPTIBLE && info->flags & RELOC_DYNAMIC &&
-        (is_shared(link) || is_writable(site->section)))
+        !may_stay_null(link, site_symbol(site)))
       leave_to_loader(link, site, sites);
     return;
   case SOURCE_NONE:

@@ -18,7 +18,8 @@ typedef struct {
   // A lazy slot starts at its own entry plus `lazy_offset`, or else at the header.
   bool lazy_starts_at_entry;
   u32 lazy_offset;
-  bool marks_entries; // a jump slot's addend is the address of the entry that calls go to
+  const char *glibc_version; // the first whose loader handles these entries, or NULL
+  bool marks_entries;        // a jump slot's addend is the address of the entry that calls go to
 } PltShape;
 
 typedef struct {
@@ -46,6 +47,7 @@ typedef struct {
   bool got_base_is_got_plt; // otherwise the base is .got, whose first word is _DYNAMIC
   u8 variant_call_flag;     // the st_other bit of a variant calling convention, or 0
   u32 variant_call_tag;     // the dynamic tag that a PLT entry for such a symbol asks for
-  // Optional: further dynamic tags, given the section .plt. The count may not depend on addresses.
+  // Optional: further dynamic tags, given the entries that calls go to. The count may not depend on
+  // addresses.
   u32 (*dynamic_tags)(const Link *link, const Section *plt, u64 tags[8][2]);
 } PltOps;

@@ -53,6 +53,9 @@ struct Target {
   bool shrinks;                // relaxation deletes bytes
   bool rejects_absolute_pcrel; // in position-independent output
   bool warns_of_text_relocs;   // unless told otherwise
+  // Code that takes an address for a link-time constant is refused unless the address is certain,
+  // and an undefined weak symbol is zero in an executable unless code reaches it through a slot.
+  bool strict_addresses;
   u16 large_common_index;      // a second SHN_COMMON, or 0
   u32 unwind_section_type;     // another type that .eh_frame may have, or 0
   u32 attributes_section_type; // gets a segment of the type below, or 0

@@ -1,5 +1,5 @@
 // Decides which symbols the loader sees, and for which of them it picks the definition.
-#include "resolve/resolve.h"
+#include "resolve/loader.h"
 #include "resolve/versions.h"
 
 #include <errno.h>
@@ -15,18 +15,19 @@ typedef struct Exports {
   SymbolVec *versioned; // per task, the definitions with an @ in their name
 } Exports;
 
-static void read_lists(SymbolPatternVec *patterns, const StringVec *paths) {
+static void read_lists(Link *link, SymbolPatternVec *patterns, const StringVec *paths) {
   VEC_FOR_EACH (path, *paths) {
-    InputFile *file = open_input(*path);
+    InputFile *file = find_script(link, *path);
     if (!file)
       fatal("cannot open linker script file %s: %s", *path, strerror(errno));
     parse_dynamic_list(patterns, file);
   }
 }
 
-static void read_dynamic_lists(const Options *options, Exports *exports) {
+static void read_dynamic_lists(Link *link, Exports *exports) {
+  const Options *options = &link->options;
   SymbolPatternVec *list = &exports->list;
-  read_lists(list, &options->dynamic_lists);
+  read_lists(link, list, &options->dynamic_lists);
   if (options->dynamic_list_cpp_new) {
     add_symbol_pattern(list, "operator new*", LANGUAGE_CXX);
     add_symbol_pattern(list, "operator delete*", LANGUAGE_CXX);
@@ -38,7 +39,7 @@ static void read_dynamic_lists(const Options *options, Exports *exports) {
   exports->data_is_listed = options->dynamic_list_data;
   exports->only_listed_preemptible =
       list->count || options->dynamic_lists.count || options->dynamic_list_data;
-  read_lists(list, &options->export_dynamic_symbol_lists);
+  read_lists(link, list, &options->export_dynamic_symbol_lists);
   VEC_FOR_EACH (glob, options->export_dynamic_symbols) {
     add_symbol_pattern(list, *glob, LANGUAGE_C);
   }
@@ -49,7 +50,7 @@ static void read_dynamic_lists(const Options *options, Exports *exports) {
 static Exports *get_exports(Link *link) {
   if (!link->exports) {
     link->exports = NEW(Exports);
-    read_dynamic_lists(&link->options, link->exports);
+    read_dynamic_lists(link, link->exports);
   }
   compile_version_rules(link, &link->exports->versions);
   return link->exports;

@@ -50,7 +50,7 @@ static bool answers(const File *library, u32 index, const Query *query) {
   bool hidden = false;
   const char *version = library_symbol_version(&library->elf, library->library, index, &hidden);
   if (query->version)
-    return version && equal_strings(version, query->version);
+    return equal_strings(version ? version : "", query->version);
   return !hidden || query->any_version;
 }
 
@@ -132,6 +132,64 @@ static void check_wishes(Link *link) {
   loader->wishes.count = loader->checked_wishes = count;
 }
 
+// ---- Common symbols ----
+
+// A library's variable of the same name, or NULL. Functions and weak definitions give way.
+static const ElfSymbol *rival_of_common(const File *library, const Symbol *symbol) {
+  if (symbol->state != SYMBOL_COMMON || symbol_visibility(symbol) != STV_DEFAULT)
+    return NULL;
+  u32 index = library_definition(library, symbol->name, false);
+  const ElfSymbol *record = &library->elf.symbols[index];
+  bool is_function = record->type == STT_FUNC || record->type == STT_GNU_IFUNC;
+  return index && !is_function && record->binding != STB_WEAK ? record : NULL;
+}
+
+// Uninitialised data may have been a common symbol when the library was linked.
+static bool is_tentative(const File *library, const ElfSymbol *record) {
+  return record->size && record->section < library->elf.section_count &&
+         library->elf.sections[record->section].type == SHT_NOBITS;
+}
+
+static bool overrides_a_common(const Link *link, const File *library) {
+  VEC_FOR_EACH (symbol, link->loader->commons) {
+    const ElfSymbol *rival = rival_of_common(library, *symbol);
+    if (rival && !is_tentative(library, rival))
+      return true;
+  }
+  return false;
+}
+
+// The library will use this copy too, so it must be large enough for both.
+static void widen_common(Symbol *symbol, const File *library, const ElfSymbol *rival) {
+  ElfFile *elf = &symbol->file->elf;
+  u64 alignment = 1ULL << MIN(log2_ceil(library->elf.sections[rival->section].alignment), 30);
+  symbol->value = MAX(symbol->value, 1ULL << __builtin_ctzll(rival->value | alignment));
+  if (rival->size <= elf->symbols[symbol->index].size)
+    return;
+  if (!symbol->file->loading->own_symbols)
+    elf->symbols = symbol->file->loading->own_symbols =
+        duplicate(elf->symbols, elf->symbol_count * sizeof(ElfSymbol));
+  symbol->file->loading->own_symbols[symbol->index].size = rival->size;
+}
+
+static void settle_commons(const Link *link) {
+  VEC_FOR_EACH (library, link->libraries) {
+    VEC_FOR_EACH (item, link->loader->commons) {
+      Symbol *symbol = *item;
+      const ElfSymbol *rival = rival_of_common(*library, symbol);
+      if (rival && is_tentative(*library, rival)) {
+        widen_common(symbol, *library, rival);
+      } else if (rival) {
+        symbol->value = 0;
+        symbol->flags |= SYMBOL_WANTED;
+        bind(symbol, *library, (u32)(rival - (*library)->elf.symbols));
+      }
+    }
+  }
+}
+
+// ---- Loading ----
+
 static bool has_key(const Map *map, const char *name) {
   return map_get(map, name, strlen(name));
 }
@@ -202,7 +260,7 @@ void offer_library(Link *link, File *library, InputState state) {
       VEC_PUSH(found, (Wish){wish->symbol, index});
     is_needed |= index && symbol->flags & reasons;
   }
-  if (!is_needed)
+  if (!is_needed && !overrides_a_common(link, library))
     return;
   VEC_FOR_EACH (wish, found) {
     bind(&link->symbols[wish->symbol], library, wish->hash);
@@ -261,6 +319,7 @@ void finish_libraries(Link *link) {
   if (!link->libraries.count)
     return;
   check_wishes(link);
+  settle_commons(link);
   load_indirect_libraries(link);
   Overlap overlap = {.link = link};
   const FileVec *lists[] = {&link->libraries, &link->loader->indirect_libraries};
@@ -270,7 +329,8 @@ void finish_libraries(Link *link) {
       // A shared library exports its definitions whoever else has them.
       if (link->options.kind == OUTPUT_SHARED)
         continue;
-      if ((*library)->elf.symbol_count > link->loader->mentioned_count / 2)
+      if ((*library)->elf.symbol_count > link->loader->mentioned_count / 2 ||
+          link->loader->old_versions.count)
         VEC_PUSH(overlap.larger, *library);
       else
         parallel_ranges((*library)->elf.symbol_count, GRAIN, flag_by_library, &overlap);

@@ -17,6 +17,9 @@ typedef struct {
   u32 group : 22; // 1 + the index of the COMDAT group that holds the definition, or 0
 } Mention;
 
+// GCC defines this in an object that has IR and no machine code for it.
+#define SLIM_MARKER "__gnu_lto_slim"
+
 typedef enum { FILE_UNREAD, FILE_READ, FILE_INTERNED } FileStage;
 
 typedef struct {
@@ -54,9 +57,11 @@ typedef struct Loading {
   u64 offset;
   const char *failure; // found while reading ahead; fatal once the file is needed
   Mention *mentions;
-  u32 *section_groups; // per section, 1 + the index of its group; NULL without groups
-  u32 position;        // in loader->loads
+  u32 *section_groups;    // per section, 1 + the index of its group; NULL without groups
+  ElfSymbol *own_symbols; // replaces elf.symbols once a record must change
+  u32 position;           // in loader->loads
   FileStage stage;
+  File *machine_code; // what a partial link has joined to IR, or NULL
   bool may_be_ir;
   bool is_loaded;
   bool has_unloaded_groups;
@@ -121,6 +126,8 @@ typedef struct Loader {
   Map listed_names;           // what those need in turn
 
   SymbolVec default_versions; // pairs: foo@V, and the foo that foo@@V defines
+  SymbolVec old_versions;     // each foo@V that an object defines
+  SymbolVec commons;          // some may have met a definition since
   VEC(Duplicate) duplicates;
   u32 mentioned_count;
   bool has_ir;
@@ -179,7 +186,7 @@ void search_shelf(Link *link, Shelf *shelf, u32 position);
 void resolve_object(Link *link, File *file);
 // Asks archives and libraries for the symbol.
 void seek_symbol(Link *link, Symbol *symbol);
-// Makes references to foo@V reach foo@@V.
+// Makes references to foo@V reach foo@@V, and those to foo a foo@V at the same place.
 void bind_default_versions(Link *link);
 void report_duplicates(Link *link);
 void trace_symbol(const File *file, const Symbol *symbol, bool is_definition);

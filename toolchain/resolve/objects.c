@@ -256,6 +256,34 @@ void parse_objects(Link *link, const FileVec *files) {
   parallel_for(files->count, try_advancing, &(Parsing){link, files, FILE_READ});
 }
 
+// -r can join objects with and without IR. GNU ld then keeps the machine code in a section of its
+// own. xld mixes the sections, which shows if the IR came without any machine code for itself.
+static File *find_machine_code(const ElfFile *elf) {
+  bool is_slim = false, has_code = false;
+  for (u32 i = 1; i < elf->section_count; i++) {
+    const ElfSection *section = &elf->sections[i];
+    if (equal_strings(elf_section_name(elf, section), ".gnu_object_only"))
+      return new_file(FILE_OBJECT, elf->name, elf_contents(elf, section));
+    has_code |= section->flags & SHF_ALLOC && section->size && section->type != SHT_NOTE;
+  }
+  for (u32 i = elf->first_global; has_code && i < elf->symbol_count; i++)
+    is_slim |= equal_strings(elf_symbol_name(elf, &elf->symbols[i]), SLIM_MARKER);
+  return is_slim ? new_file(FILE_OBJECT, elf->name, elf->bytes) : NULL;
+}
+
+static void offer_to_plugins(Link *link, File *file) {
+  const ElfFile object = file->elf;
+  if (!claim_for_lto(link, file, file->loading->container, file->loading->offset))
+    return;
+  File *code = file->loading->machine_code = find_machine_code(&object);
+  if (!code)
+    return;
+  code->path = file->path;
+  code->archive = file->archive;
+  read_object(link, code);
+  code->loading->may_be_ir = false;
+}
+
 void need_object(Link *link, File *file) {
   Loading *loading = file->loading;
   if (loading->failure)
@@ -264,12 +292,8 @@ void need_object(Link *link, File *file) {
     read_object(link, file);
   if (loading->stage == FILE_INTERNED)
     return;
-  if (is_for_plugin(link, file) && !link->loader->is_after_lto) {
-    u32 capacity = file->groups.capacity;
-    file->groups.capacity = 0;
-    if (!claim_for_lto(link, file, loading->container, loading->offset))
-      file->groups.capacity = capacity;
-  }
+  if (is_for_plugin(link, file) && !link->loader->is_after_lto)
+    offer_to_plugins(link, file);
   if (!file->elf.symbols)
     fatal("%s: file format not recognized: LLVM bitcode needs -plugin", file->elf.name);
   reserve_symbols(link, names_to_intern(file));

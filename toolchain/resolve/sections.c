@@ -202,7 +202,7 @@ static void create_file_sections(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
   u64 excluded = link->options.kind == OUTPUT_RELOCATABLE ? 0 : SHF_EXCLUDE;
   if (file->loading->may_be_ir && link->options.kind != OUTPUT_RELOCATABLE &&
-      find_symbol(link, "__gnu_lto_slim") && find_symbol(link, "__gnu_lto_slim")->file == file)
+      find_symbol(link, SLIM_MARKER) && find_symbol(link, SLIM_MARKER)->file == file)
     report_error("%s: plugin needed to handle lto object", elf->name);
   prefetch_range(elf->sections, elf->section_count * sizeof(ElfSection));
   prefetch_range(elf->symbols + elf->first_global,

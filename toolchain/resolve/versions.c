@@ -81,8 +81,7 @@ void apply_version_script(const Link *link, const VersionRules *rules, Symbol *s
     symbol->version = version_number(link, pattern->version);
 }
 
-// `.symver foo, foo@V` leaves a plain foo behind. It must not become a second export if it is the
-// same definition, or if the script would list it under the same version.
+// Beside foo@V, a plain foo must not become a second export under the same version.
 static void hide_plain_twin(const Link *link, const VersionRules *rules, const Symbol *symbol,
                             u32 node) {
   Symbol *twin = find_symbol_sized(link, symbol->name, unversioned_size(symbol));
@@ -90,9 +89,7 @@ static void hide_plain_twin(const Link *link, const VersionRules *rules, const S
     return;
   const SymbolPattern *pattern =
       rules->patterns ? match_symbol(rules->patterns, twin->name, twin->name_size) : NULL;
-  bool is_alias = twin->file == symbol->file && twin->state == symbol->state &&
-                  twin->section == symbol->section && twin->value == symbol->value;
-  if (is_alias || (pattern && !pattern->is_glob && pattern->version == node))
+  if (pattern && !pattern->is_glob && pattern->version == node)
     twin->flags |= SYMBOL_FORCED_LOCAL;
 }
 

@@ -179,6 +179,7 @@ static void forget_resolution(Link *link) {
   VEC_PUSH(link->objects, link->internal);
   link->libraries.count = link->linker_symbols.count = loader->indirect_libraries.count = 0;
   loader->wishes.count = loader->checked_wishes = loader->default_versions.count = 0;
+  loader->old_versions.count = loader->commons.count = 0;
   loader->loaded_names = loader->listed_names = (Map){0};
 }
 

@@ -1,5 +1,6 @@
 // Lets an object's symbols and COMDAT groups compete with those of the files before it.
 #include "resolve/loader.h"
+#include "resolve/versions.h"
 
 enum { PREFETCH_DISTANCE = 12 };
 
@@ -87,6 +88,7 @@ static void meet_common(Link *link, Symbol *symbol, File *file, u32 index, Menti
     take_over(symbol, file, index, mention);
     symbol->value = record->value;
     pend_offers(link, symbol);
+    VEC_PUSH(link->loader->commons, symbol);
   } else {
     u64 size = winning_record(symbol)->size;
     if (name && size == record->size)
@@ -125,8 +127,10 @@ static void meet_again(Link *link, Symbol *symbol, File *file, u32 index, Mentio
 static void promise_default_version(Link *link, Symbol *symbol, const File *file, u32 index) {
   const char *name = elf_symbol_name(&file->elf, &file->elf.symbols[index]);
   const char *at = strstr(name, "@@");
-  if (!at)
+  if (!at) {
+    VEC_PUSH(link->loader->old_versions, symbol);
     return;
+  }
   Symbol *alias = intern_symbol(link, format_string("%s%s", symbol->name, at + 1));
   alias->flags |= SYMBOL_PROMISED;
   VEC_PUSH(link->loader->default_versions, alias);
@@ -165,6 +169,9 @@ void resolve_object(Link *link, File *file) {
   Loader *loader = link->loader;
   file->rank = link->objects.count;
   VEC_PUSH(link->objects, file);
+  // A group that lost to IR stays lost, though the compiled code may define its symbols without
+  // one.
+  bool is_repeat = file->loading->is_loaded;
   file->loading->is_loaded = true;
   loader->load_count++;
   loader->has_ir |= file->kind == FILE_IR;
@@ -175,7 +182,8 @@ void resolve_object(Link *link, File *file) {
     if (i + PREFETCH_DISTANCE < file->groups.count)
       __builtin_prefetch(&symbols[groups[i + PREFETCH_DISTANCE].signature]);
     Symbol *signature = &symbols[groups[i].signature];
-    groups[i].kept = !groups[i].is_comdat || !(signature->flags & SYMBOL_GROUP_TAKEN);
+    groups[i].kept = (!is_repeat || groups[i].kept) &&
+                     (!groups[i].is_comdat || !(signature->flags & SYMBOL_GROUP_TAKEN));
     signature->flags |= groups[i].is_comdat ? SYMBOL_GROUP_TAKEN : 0;
   }
 
@@ -195,6 +203,12 @@ void resolve_object(Link *link, File *file) {
     symbols[ids[i]].flags |= flags;
     resolve_symbol(link, &symbols[ids[i]], file, first + i, mention);
   }
+  File *machine_code = file->loading->machine_code;
+  if (UNLIKELY(machine_code)) {
+    machine_code->loading->position = file->loading->position;
+    need_object(link, machine_code);
+    resolve_object(link, machine_code);
+  }
 }
 
 // ---- Afterwards ----
@@ -207,7 +221,22 @@ static void redirect_file(Link *link, File *file) {
   }
 }
 
+// `.symver foo, foo@V` leaves a plain foo behind, which is only another name for foo@V.
+static void pair_plain_twins(Link *link) {
+  VEC_FOR_EACH (item, link->loader->old_versions) {
+    Symbol *symbol = *item;
+    Symbol *twin = find_symbol_sized(link, symbol->name, unversioned_size(symbol));
+    if (twin && twin->state == symbol->state && twin->file == symbol->file &&
+        !(twin->flags & (SYMBOL_HAS_VERSION | SYMBOL_ROOT)) &&
+        is_same_place(symbol, twin->file, twin->index)) {
+      VEC_PUSH(link->loader->default_versions, twin);
+      VEC_PUSH(link->loader->default_versions, symbol);
+    }
+  }
+}
+
 void bind_default_versions(Link *link) {
+  pair_plain_twins(link);
   const SymbolVec *pairs = &link->loader->default_versions;
   bool redirects = false;
   for (u32 i = 0; i < pairs->count; i += 2) {

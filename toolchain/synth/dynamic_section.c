@@ -68,8 +68,9 @@ static void add_reloc_tags(Tags *tags) {
   if (synthesis->has_variant_calls)
     add_tag(tags, ops->variant_call_tag, 0);
   u64 more[8][2];
+  PltKind called = synthesis->plt_shape.sizes[PLT_SECOND] ? PLT_SECOND : PLT_LAZY;
   u32 count =
-      ops->dynamic_tags ? ops->dynamic_tags(link, synthesis->plts[PLT_LAZY].section, more) : 0;
+      ops->dynamic_tags ? ops->dynamic_tags(link, synthesis->plts[called].section, more) : 0;
   for (u32 i = 0; i < count; i++)
     add_tag(tags, more[i][0], more[i][1]);
 }

@@ -120,7 +120,9 @@ void create_plt(Link *link) {
   Section *base = link->target->plt->got_base_is_got_plt ? synthesis->got_plt : synthesis->got;
   link->got_base = base;
   const Symbol *symbol = intern_symbol(link, "_GLOBAL_OFFSET_TABLE_");
-  if (symbol_is_providable(symbol))
+  // Where relocations count from .got.plt, assemblers mention the symbol whether they use it or
+  // not.
+  if (symbol_is_providable(symbol) && (base == synthesis->got || symbol->flags & SYMBOL_ROOT))
     link->needs |= LINK_NEEDS_GOT_BASE;
   define_start_symbol(link, symbol->name, base, STT_OBJECT);
 }
@@ -179,7 +181,7 @@ void allocate_plt(Link *link) {
 
   u64 lazy_count = synthesis->plts[PLT_LAZY].symbols.count;
   // Position-independent entries may address their slots from the base.
-  bool base_is_used = got_base_is_used(link) || synthesis->plts[PLT_GOT].symbols.count;
+  bool base_is_used = got_base_is_used(link) || synthesis->got->size;
   if (lazy_count || (ops->got_base_is_got_plt && base_is_used))
     synthesis->got_plt->size = (ops->got_plt_reserved + lazy_count) * link->word_size;
   if (link->is_dynamic) {

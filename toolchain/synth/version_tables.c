@@ -148,8 +148,9 @@ static void need_versions(Link *link, u32 last_number) {
   for (u32 i = 0; i < link->libraries.count; i++) {
     if (has_packed_relocs(link))
       require_glibc(link->libraries.items[i], "GLIBC_ABI_DT_RELR", &needs[i], &last_number);
-    if (link->options.z.mark_plt && link->word_size == 8) // its jump slots have addends
-      require_glibc(link->libraries.items[i], "GLIBC_2.36", &needs[i], &last_number);
+    if (synthesis->plt_shape.glibc_version)
+      require_glibc(link->libraries.items[i], synthesis->plt_shape.glibc_version, &needs[i],
+                    &last_number);
     if (!needs[i].count)
       continue;
     last_header = out.size;
