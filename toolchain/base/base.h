@@ -41,6 +41,13 @@ static inline u32 log2_ceil(u64 value) {
   return value <= 1 ? 0 : 64 - (u32)__builtin_clzll(value - 1);
 }
 
+// The builtin is a library call on hosts that are not known to have the instruction.
+static inline u32 count_ones(u64 value) {
+  value -= value >> 1 & 0x5555555555555555;
+  value = (value & 0x3333333333333333) + (value >> 2 & 0x3333333333333333);
+  return (u32)(((value + (value >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
+}
+
 static inline i64 sign_extend(u64 value, u32 width) {
   return (i64)(value << (64 - width)) >> (64 - width);
 }

@@ -230,6 +230,25 @@ static void choose_rules(void *context, u32 begin, u32 end) {
 
 // ---- Listing cuts ----
 
+static void index_cuts(const Section *section, Edits *edits) {
+  if (!edits->blocks) {
+    edits->last_block = (u32)((section->input_size + 63) / 64);
+    edits->blocks = NEW_ARRAY(CutBlock, edits->last_block + 1);
+  } else {
+    memset(edits->blocks, 0, (edits->last_block + 1) * sizeof(CutBlock));
+  }
+  CutBlock *blocks = edits->blocks;
+  for (const Cut *cut = edits->cuts; cut < edits->cuts + edits->cut_count; cut++) {
+    for (u32 at = cut->offset, end = at + cut->size, size = 0; at < end; at += size) {
+      size = MIN(end - at, 64 - at % 64);
+      blocks[at / 64].removed |= ~0ULL >> (64 - size) << at % 64;
+      blocks[at / 64 + 1].removed_before += size;
+    }
+  }
+  for (u32 i = 0; i < edits->last_block; i++)
+    blocks[i + 1].removed_before += blocks[i].removed_before;
+}
+
 // Returns whether they differ from the last round's.
 static bool list_cuts(const Link *link, Shrinker *shrinker) {
   Section *section = shrinker->section;
@@ -259,6 +278,8 @@ static bool list_cuts(const Link *link, Shrinker *shrinker) {
   }
   changed |= count != edits->cut_count;
   edits->cut_count = count;
+  if (changed)
+    index_cuts(section, edits);
   section->edits = count || edits->finish ? edits : NULL;
   section->size = section->input_size - removed;
   return changed;
@@ -302,5 +323,6 @@ bool shrink_sections(Link *link, UNUSED u32 round) {
   parallel_ranges(shrinking->shrinkers.count, SECTIONS_PER_TASK, choose_rules, shrinking);
   parallel_ranges(shrinking->shrinkers.count, SECTIONS_PER_TASK, update_cuts, shrinking);
   shrinking->round++;
+  note_pass(link, "round");
   return shrinking->changed;
 }

@@ -27,12 +27,20 @@ typedef struct {
   u32 removed_before; // by all earlier cuts
 } Cut;
 
+// The cuts within 64 input bytes.
+typedef struct __attribute__((packed, aligned(4))) {
+  u64 removed; // a bit per byte
+  u32 removed_before;
+} CutBlock;
+
 // How a section's output differs from its input, which is never changed. The writer copies around
 // the cuts, applies each relocation that is not inside a cut (they must be sorted), and calls
 // `finish`. Output beyond what was copied starts as zeros; veneers live there.
 typedef struct {
   Cut *cuts;
   u32 cut_count;
+  u32 last_block;
+  CutBlock *blocks; // optional, for quick lookups; the last has no bit set and covers all beyond
   void (*finish)(const Link *link, const Section *section, u8 *out);
   void *context;
 } Edits;
@@ -480,7 +488,14 @@ void run_error_handling_script(const Link *link, const char *kind, const char *n
 // The merged value of a property, or 0.
 u64 property_value(const Link *link, u32 type);
 
-u64 removed_before(const Edits *edits, u64 offset);
+u64 search_cuts(const Edits *edits, u64 offset);
+
+static inline u64 removed_before(const Edits *edits, u64 offset) {
+  if (!edits->blocks)
+    return search_cuts(edits, offset);
+  const CutBlock *block = &edits->blocks[MIN(offset / 64, edits->last_block)];
+  return block->removed_before + count_ones(block->removed & ((1ULL << offset % 64) - 1));
+}
 
 // The index of the piece that holds input byte `offset`.
 static inline u32 merged_piece(const MergeMap *map, u64 offset) {

@@ -81,7 +81,7 @@ u64 property_value(const Link *link, u32 type) {
   return 0;
 }
 
-u64 removed_before(const Edits *edits, u64 offset) {
+u64 search_cuts(const Edits *edits, u64 offset) {
   const Cut *cut = edits->cuts;
   u32 count = edits->cut_count;
   if (!count || offset <= cut->offset)
