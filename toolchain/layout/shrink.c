@@ -323,6 +323,5 @@ bool shrink_sections(Link *link, UNUSED u32 round) {
   parallel_ranges(shrinking->shrinkers.count, SECTIONS_PER_TASK, choose_rules, shrinking);
   parallel_ranges(shrinking->shrinkers.count, SECTIONS_PER_TASK, update_cuts, shrinking);
   shrinking->round++;
-  note_pass(link, "round");
   return shrinking->changed;
 }

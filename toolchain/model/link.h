@@ -490,7 +490,7 @@ u64 property_value(const Link *link, u32 type);
 
 u64 search_cuts(const Edits *edits, u64 offset);
 
-static inline u64 removed_before(const Edits *edits, u64 offset) {
+ALWAYS_INLINE u64 removed_before(const Edits *edits, u64 offset) {
   if (!edits->blocks)
     return search_cuts(edits, offset);
   const CutBlock *block = &edits->blocks[MIN(offset / 64, edits->last_block)];
@@ -513,7 +513,7 @@ static inline u64 merged_offset(const MergeMap *map, u64 input_size, u64 offset)
 }
 
 // Where byte `offset` of an input section lies in the current layout.
-static inline u64 section_address(const Section *section, u64 offset) {
+ALWAYS_INLINE u64 section_address(const Section *section, u64 offset) {
   if (UNLIKELY(section->leader))
     section = section->leader;
   if (section->merge)

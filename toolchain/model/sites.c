@@ -22,13 +22,15 @@ void compute_traits(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
   prefetch_locals(file);
   u8 *traits = file->traits = NEW_ARRAY(u8, elf->symbol_count);
-  for (u32 i = 0; i < elf->first_global; i++)
+  for (u32 i = 0; i < elf->first_global; i++) {
+    __builtin_prefetch(elf->symbols + i + 4 * PREFETCH_DISTANCE);
     traits[i] = local_traits(file, i);
+  }
   for (u32 i = elf->first_global; i < elf->symbol_count; i++)
     traits[i] = link->symbol_traits[file->symbol_ids[i - elf->first_global]];
 }
 
-static inline u64 local_value(const Link *link, const File *file, u32 index) {
+ALWAYS_INLINE u64 local_value(const Link *link, const File *file, u32 index) {
   u8 traits = file->traits[index];
   if (traits & (TRAIT_DISCARDED | TRAIT_MERGED))
     return 0;

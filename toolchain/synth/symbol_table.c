@@ -140,6 +140,14 @@ static bool is_temporary(const char *name) {
          (name[0] == 'L' && name[1] == '0' && (name[2] == '\1' || name[2] == ' '));
 }
 
+// The commonest of those, without a branch: where code may shrink, they are nearly all symbols.
+static inline bool is_plain_label(const ElfFile *elf, const ElfSymbol *symbol) {
+  if (symbol->name + 4ULL > elf->names_size)
+    return false;
+  u32 start = get32(elf->names + symbol->name);
+  return ((u16)start == get16(".L")) | (start == get32("L0\1"));
+}
+
 static bool is_discarded(const SymbolTable *table, const char *name, const Section *section) {
   if (table->discard == DISCARD_ALL)
     return true;
@@ -163,11 +171,10 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
   bool drops_temporary = table->discard == DISCARD_TEMPORARY && !table->writes_relocs;
   for (u32 i = slice->begin; i < slice->end; i++) {
     const ElfSymbol *symbol = &elf->symbols[i];
-    if (symbol->type == STT_SECTION || symbol->section == SHN_UNDEF)
+    if ((drops_temporary && is_plain_label(elf, symbol)) || symbol->type == STT_SECTION ||
+        symbol->section == SHN_UNDEF)
       continue;
     const char *name = elf_symbol_name(elf, symbol);
-    if (drops_temporary && is_temporary(name))
-      continue;
     u32 index = elf_symbol_section(elf, i);
     const Section *section = index ? file->section_by_index[index] : NULL;
     if (index && !(section && section->live && section->output->index && !is_stray(section)))
