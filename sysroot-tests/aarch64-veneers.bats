@@ -102,6 +102,17 @@ END
   assert_match '^bti c' "$(disassemble app __.far_bti_veneer)"
 }
 
+@test "aarch64: --stub-group-size keeps thunks that close to their callers" {
+  far_calls
+  compile other.s <<<$'.skip 0x10000\nbl far'
+  local options=(--section-start=.far=0x20000000 -o app start.o far.o other.o)
+  link_both ld "${options[@]}"
+  assert_same veneers app
+  link_both ld --stub-group-size=0x1000 "${options[@]}"
+  STATUS=42 run_both app
+  assert_equal "$(veneers app)" "__back_veneer __far_veneer __far_veneer"
+}
+
 @test "aarch64: a conditional branch gets no thunk" {
   compile far.s <<<$'.globl main, far\nmain: cbz x0, far\n.section .far, "ax"\nfar: ret'
   both_fail 'relocation truncated to fit: R_AARCH64_CONDBR19' \

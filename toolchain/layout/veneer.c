@@ -182,6 +182,9 @@ static bool can_host(const Link *link, const Section *section) {
 static Section *choose_host(Link *link, Section *user, u64 address) {
   const OutputSection *output = user->output;
   u64 reach = ops_of(link)->reach / 4 * 3;
+  u64 group_size = distance((u64)link->options.stub_group_size, 0);
+  if (group_size > 1)
+    reach = MIN(reach, group_size);
   VEC_FOR_EACH (tail, islands_of(link)->hosts) {
     Section *host = (*tail)->section;
     if (host->output == output && distance(end_address(host), address) < reach)
