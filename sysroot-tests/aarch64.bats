@@ -279,6 +279,21 @@ END
   compare_elf app lib.so
 }
 
+# ---- Without an operating system ----
+
+layout() {
+  tool nm "$1" | awk '$3 !~ /^\$/ { print $1, $3 }'
+  readelf -W -l "$1" | grep -E 'LOAD|RELRO'
+}
+
+@test "aarch64: the bare-metal emulation has GNU ld's layout and stack" {
+  compile_program start.S
+  compile main.s <<<$'.globl main\nmain: mov w0, 3\nret\n.data\n.xword _stack, __data_start\n.bss\n.skip 8'
+  EMULATION=aarch64elf link_both ld -o app start.o main.o
+  STATUS=3 run_both app
+  assert_same layout app
+}
+
 # ---- Size ----
 
 loadable_bytes() {

@@ -143,6 +143,8 @@ const Target aarch64_target = {
             .bss_start = "@__bss_start__;",
             .bss_end = "@_bss_end__; @__bss_end__;",
             .image_end = "@__end__;",
+            .bare_emulation = "aarch64elf",
+            .bare_stack = ".stack 0x80000 : { _stack = .; *(.stack) }",
         },
     .table = &aarch64_table,
     .dynamic =

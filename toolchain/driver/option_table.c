@@ -279,7 +279,7 @@ static const Option rows[] = {
    SET(options.fix_cortex_a53_843419, FIX_843419_NONE), ONLY_AARCH64, EXTENSION},
   {"fix-cortex-a53-835769", NULL, "Work around erratum 835769", ON(fix_cortex_a53_835769),
    ONLY_AARCH64},
-  {"pic-veneer", NULL, "Make veneers position-independent", ON(pic_veneer), ONLY_AARCH64},
+  {"pic-veneer", NULL, "Veneers are always position-independent", IGNORED, ONLY_AARCH64},
   {"stub-group-size", "SIZE", "Put veneers at most this far apart", NUMBER(stub_group_size),
    ONLY_AARCH64},
 

@@ -10,6 +10,7 @@ typedef struct {
   Buffer text;
   const char *rel; // "rela" or "rel"
   bool is_shared;
+  bool is_bare; // for no operating system: nothing loads the headers or protects pages
 } Writer;
 
 static void add(Writer *writer, const char *text) {
@@ -196,8 +197,8 @@ static void add_relro(Writer *writer) {
   if (!link->options.z.rodynamic)
     add_plain(writer, ".dynamic", "");
 
-  bool is_paged = link->options.magic != MAGIC_OMAGIC;
-  if (link->options.z.now && wants_relro(link) && link->options.magic == MAGIC_PAGED) {
+  bool is_paged = link->options.magic != MAGIC_OMAGIC && !writer->is_bare;
+  if (is_paged && link->options.z.now && wants_relro(link) && link->options.magic == MAGIC_PAGED) {
     add(writer, "  .got : { *(.got.plt) *(.igot.plt) *(.got) *(.igot) }\n"
                 "  . = DATA_SEGMENT_RELRO_END(0, .);\n");
     return;
@@ -280,15 +281,20 @@ static void add_image(Writer *writer) {
                                    link->is_pic ? 0 : writer->target->image_base);
   if (!writer->is_shared)
     ADD(writer, "  PROVIDE(__executable_start = ", base, ");\n");
-  ADD(writer, "  . = ", base, " + SIZEOF_HEADERS;\n");
+  ADD(writer, "  . = ", base, writer->is_bare ? ";\n" : " + SIZEOF_HEADERS;\n");
   add_read_only(writer);
   bool is_paged = link->options.magic != MAGIC_OMAGIC;
-  add(writer, is_paged
-                  ? "  . = DATA_SEGMENT_ALIGN(CONSTANT(MAXPAGESIZE), CONSTANT(COMMONPAGESIZE));\n"
-                  : "  . = .;\n");
+  if (!is_paged)
+    add(writer, "  . = .;\n");
+  else if (writer->is_bare)
+    add(writer, "  . = ALIGN(CONSTANT(MAXPAGESIZE)) + (. & (CONSTANT(MAXPAGESIZE) - 1));\n");
+  else
+    add(writer, "  . = DATA_SEGMENT_ALIGN(CONSTANT(MAXPAGESIZE), CONSTANT(COMMONPAGESIZE));\n");
   add_relro(writer);
   add_data(writer);
-  if (is_paged)
+  if (writer->is_bare)
+    add_piece(writer, writer->target->bare_stack);
+  else if (is_paged)
     add(writer, "  . = DATA_SEGMENT_END(.);\n");
 }
 
@@ -319,6 +325,9 @@ const char *default_script_text(const Link *link) {
                    .text = {.data = allocate(8192), .capacity = 8192},
                    .rel = link->target->implicit_addends ? "rel" : "rela",
                    .is_shared = link->options.kind == OUTPUT_SHARED};
+  const char *bare = writer.target->bare_emulation;
+  writer.is_bare = bare && !link->is_pic && link->options.emulation &&
+                   equal_strings(link->options.emulation, bare);
   add_preamble(&writer);
   add(&writer, "SECTIONS {\n");
   if (is_relocatable(link))

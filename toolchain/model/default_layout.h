@@ -20,4 +20,6 @@ typedef struct {
   const char *bss_end;            // after .bss
   const char *image_end;          // before _end
   const char *unloaded_sections;  // after the debug sections
+  const char *bare_emulation;     // one whose executables run without an operating system
+  const char *bare_stack;         // after such an image
 } DefaultLayout;

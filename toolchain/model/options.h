@@ -299,7 +299,6 @@ typedef struct {
   // One ISA each.
   Fix843419 fix_cortex_a53_843419;
   bool fix_cortex_a53_835769;
-  bool pic_veneer;
   i64 stub_group_size;
   bool check_uleb128;
 
