@@ -24,7 +24,7 @@ typedef struct {
   char *argv[MAX_ARGUMENTS];
   jmp_buf exit;
   size_t allocated, block_count, mapping_count;
-  int first_descriptor;
+  int first_descriptor, status;
 } Run;
 
 static Run run;
@@ -52,13 +52,14 @@ void *contained_mmap(void *start, size_t size, int access, int flags, int descri
 int contained_open(const char *path, int flags, ...) {
   if (strcmp(path, "/dev/null") == 0 || ((flags & O_ACCMODE) == O_RDONLY && !strchr(path, '/')))
     return open(path, flags, 0);
-  errno = EACCES;
+  errno = ENOENT;
   return -1;
 }
 
 void contained_exit(int status) {
   if (status != 0 && status != 1)
     abort();
+  run.status = status;
   longjmp(run.exit, 1);
 }
 
@@ -86,7 +87,7 @@ static void restore_variables(void) {
   copy_variables(__start_linker_bss, NULL, (size_t)(__stop_linker_bss - __start_linker_bss));
 }
 
-void run_contained(int (*entry)(int argc, char **argv), const char *command_line) {
+int run_contained(int (*entry)(int argc, char **argv), const char *command_line) {
   char *words = strdup(command_line);
   run = (Run){.entry = entry, .first_descriptor = dup(STDIN_FILENO)};
   for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
@@ -105,4 +106,5 @@ void run_contained(int (*entry)(int argc, char **argv), const char *command_line
     munmap(mappings[i].start, mappings[i].size);
   closefrom(run.first_descriptor);
   free(words);
+  return run.status;
 }

@@ -16,8 +16,8 @@ void *contained_mmap(void *start, size_t size, int access, int flags, int descri
 int contained_open(const char *path, int flags, ...);
 _Noreturn void contained_exit(int status);
 
-// Runs `entry` as a process would run main, and then undoes all that it did.
-void run_contained(int (*entry)(int argc, char **argv), const char *command_line);
+// Runs `entry` as a process would run main, undoes all that it did, and returns its status.
+int run_contained(int (*entry)(int argc, char **argv), const char *command_line);
 
 #ifdef INSIDE_LINKER
 #pragma clang section data = "linker_data" bss = "linker_bss"

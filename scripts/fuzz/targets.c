@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 typedef struct {
@@ -69,6 +70,13 @@ static void write_carrier(FILE *input, const char *section, size_t size) {
     }
   }
   fwrite(object, 1, object_size, input);
+}
+
+// If every link failed at its start, the fuzzer would find nothing and not say why.
+int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv) {
+  if (run_contained(linker_main, "xld --threads=1 -o /dev/null -shared main.o") != 0)
+    abort();
+  return 0;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size) {
