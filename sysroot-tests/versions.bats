@@ -158,3 +158,31 @@ END
   link_xld ld -shared -Bsymbolic-non-weak-functions -o lib.so lib.o
   assert_equal "$(readelf -Wr lib.so | awk '/R_X86/ { print $5 }' | xargs)" 'data weak'
 }
+
+@test "a plain name that the script sends to an old version may stand beside a new default" {
+  compile lib.s <<'END'
+        .globl f, new_f
+f:      nop
+new_f:  ret
+        .symver f, f@V1
+        .symver new_f, f@@V2
+END
+  echo 'V1 { global: f; local: *; }; V2 { f; } V1;' >lib.map
+  link_both ld -shared --version-script lib.map -o lib.so lib.o
+  exports_just lib.so 'f@@V2 f@V1'
+}
+
+@test "a program's variable does not replace a library's versioned function" {
+  compile lib.c -fPIC <<<$'long time(long *);\nint has_time(void) { return time(0) > 0; }'
+  compile main.c <<<'int time = 4, has_time(void); int main(void) { return time + has_time(); }'
+  link_both cc -shared -o lib.so lib.o
+  link_both cc -o app main.o lib.so
+  STATUS=5 run_both app
+  compare_elf app
+}
+
+@test "a program without a loader has dynamic symbols if it asks to export them" {
+  functions main.s _start
+  link_both ld -E --no-dynamic-linker -o app main.o
+  exports_just app '__bss_start _edata _end _start'
+}

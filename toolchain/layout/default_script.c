@@ -94,8 +94,10 @@ static void add_dynamic_tables(Writer *writer) {
     add_plain(writer, ".interp", "");
   add_plain(writer, ".hash .gnu.hash .dynsym .dynstr .gnu.version .gnu.version_d .gnu.version_r",
             "");
-  ADD(writer, "  .", rel, ".dyn : { *(.", rel, ".dyn) }\n  .", rel, ".plt : {\n    *(.", rel,
-      ".plt)\n");
+  add_plain(writer, format_string(".%s.dyn", rel), "");
+  if (writer->link->options.z.nocombreloc)
+    add_plain(writer, format_string(".%s.got .%s.ifunc", rel, rel), "");
+  ADD(writer, "  .", rel, ".plt : {\n    *(.", rel, ".plt)\n");
   if (writer->link->is_pic)
     ADD(writer, "    *(.", rel, ".iplt)\n  }\n");
   else

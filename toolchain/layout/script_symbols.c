@@ -193,7 +193,7 @@ typedef struct {
 
 static bool is_wanted(const Symbol *symbol) {
   return symbol->name && !symbol_is_defined(symbol) &&
-         ((symbol->flags & SYMBOL_ROOT) || symbol_is_providable(symbol));
+         (symbol->flags & (SYMBOL_ROOT | SYMBOL_LIBRARY_REFERS) || symbol_is_providable(symbol));
 }
 
 static void find_bounds(void *context, u32 begin, u32 end) {

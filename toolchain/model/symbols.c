@@ -137,6 +137,7 @@ void define_symbol(Link *link, Symbol *symbol, Section *section, u64 value, u8 v
   symbol->output_index = 0;
   symbol->flags &= ~(u32)(SYMBOL_PREEMPTIBLE | SYMBOL_HAS_VERSION | SYMBOL_HAS_WARNING);
   symbol->flags |= SYMBOL_MENTIONED | SYMBOL_OUTSIDE_IR;
+  symbol->flags |= strchr(symbol->name, '@') ? SYMBOL_HAS_VERSION : 0;
   if (!(symbol->flags & SYMBOL_SCRIPT_DEFINED))
     symbol->flags |= SYMBOL_LINKER_DEFINED;
   restrict_visibility(symbol, visibility);

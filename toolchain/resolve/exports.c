@@ -106,6 +106,14 @@ bool may_be_exported(Link *link, const Symbol *symbol) {
          !version_hides(link, &exports->versions, symbol);
 }
 
+bool is_assigned_elsewhere(Link *link, const Symbol *symbol, const char *version) {
+  const PatternSet *patterns = get_exports(link)->versions.patterns;
+  const SymbolPattern *pattern =
+      patterns ? match_symbol(patterns, symbol->name, symbol->name_size) : NULL;
+  const char *assigned = pattern ? link->script.versions.items[pattern->version].name : NULL;
+  return pattern && (pattern->is_local || (assigned && !equal_strings(assigned, version)));
+}
+
 // Whether a shared library's own references go straight to its exported definition.
 static bool binds_to_itself(const Link *link, const Symbol *symbol) {
   if (symbol_visibility(symbol) == STV_PROTECTED || symbol->flags & SYMBOL_START_STOP)
@@ -225,6 +233,7 @@ static void define_version_symbols(Link *link) {
 
 void settle_exports(Link *link) {
   Exports *exports = get_exports(link);
+  flag_linker_definitions(link);
   u32 limit = symbol_id_limit(link);
   u32 task_count = limit / SYMBOLS_PER_TASK + 1;
   exports->versioned = NEW_ARRAY(SymbolVec, task_count);
@@ -232,6 +241,6 @@ void settle_exports(Link *link) {
   settle_versioned(link, task_count);
   if (link->is_dynamic)
     define_version_symbols(link);
-  if (link->options.no_undefined_version)
+  if (link->options.no_undefined_version && link->options.kind != OUTPUT_RELOCATABLE)
     report_unmatched_versions(link, &exports->versions);
 }

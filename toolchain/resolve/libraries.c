@@ -21,6 +21,9 @@ void read_shared_library(const Link *link, File *file) {
   ElfFile *elf = &file->elf;
   read_elf(elf, elf->name, elf->bytes, SHT_DYNSYM);
   check_target(link, elf);
+  if (elf->section_count <= 1)
+    fatal("%s: file in wrong format: a library needs its section headers to be linked against",
+          elf->name);
   file->library = NEW(ElfLibrary);
   read_library(elf, file->library);
   if (file->library->is_executable)
@@ -270,9 +273,22 @@ void offer_library(Link *link, File *library, InputState state) {
 
 // ---- Definitions that the output and a library both have ----
 
-static void flag_definition(Symbol *symbol) {
-  if (symbol && symbol->state != SYMBOL_ABSENT)
+static bool is_function(u8 type) {
+  return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
+// A program's variable `time` is not meant to replace a library's versioned function.
+static void flag_definition(Symbol *symbol, const File *library, u32 index) {
+  if (!symbol || symbol->state == SYMBOL_ABSENT)
+    return;
+  u8 type = library->elf.symbols[index].type;
+  bool hidden = false;
+  if (!symbol_is_defined(symbol) || !type || !symbol->type ||
+      is_function(type) == is_function(symbol->type) ||
+      !library_symbol_version(&library->elf, library->library, index, &hidden))
     ATOMIC_OR(&symbol->flags, SYMBOL_LIBRARY_DEFINES);
+  else if (!(ATOMIC_LOAD(&symbol->flags) & SYMBOL_LIBRARY_WANTS))
+    __atomic_fetch_and(&symbol->flags, ~(u32)SYMBOL_LIBRARY_REFERS, __ATOMIC_RELAXED);
 }
 
 typedef struct {
@@ -287,7 +303,8 @@ static void flag_by_library(void *context, u32 begin, u32 end) {
   for (u32 i = begin; i < end; i++) {
     if (elf->symbols[i].section == SHN_UNDEF || !answers(overlap->library, i, &(Query){0}))
       continue;
-    flag_definition(find_symbol(overlap->link, elf_symbol_name(elf, &elf->symbols[i])));
+    flag_definition(find_symbol(overlap->link, elf_symbol_name(elf, &elf->symbols[i])),
+                    overlap->library, i);
   }
 }
 
@@ -298,8 +315,9 @@ static void flag_by_symbol(void *context, u32 begin, u32 end) {
       continue;
     Query query = make_query(symbol->name, 0);
     VEC_FOR_EACH (library, overlap->larger) {
-      if (look_up(*library, &query))
-        flag_definition(symbol);
+      u32 index = look_up(*library, &query);
+      if (index)
+        flag_definition(symbol, *library, index);
     }
   }
 }
@@ -311,6 +329,16 @@ static void flag_warnings(const Link *link, const File *library) {
     Symbol *symbol = starts_with(name, prefix) ? find_symbol(link, name + strlen(prefix)) : NULL;
     if (symbol && symbol->state == SYMBOL_SHARED && symbol->file == library)
       symbol->flags |= SYMBOL_HAS_WARNING;
+  }
+}
+
+void flag_linker_definitions(const Link *link) {
+  VEC_FOR_EACH (symbol, link->linker_symbols) {
+    Query query = make_query((*symbol)->name, 0);
+    VEC_FOR_EACH (library, link->libraries) {
+      if (look_up(*library, &query))
+        (*symbol)->flags |= SYMBOL_LIBRARY_DEFINES;
+    }
   }
 }
 

@@ -63,6 +63,7 @@ typedef struct Loading {
   FileStage stage;
   File *machine_code; // what a partial link has joined to IR, or NULL
   bool may_be_ir;
+  bool has_excluded_code; // or data, whose symbols then define nothing
   bool is_loaded;
   bool has_unloaded_groups;
   // For a library.

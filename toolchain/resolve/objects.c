@@ -39,7 +39,9 @@ static void read_object(Link *link, File *file) {
     u32 extra_groups = 0;
     for (u32 i = 1; i < elf->section_count; i++) {
       const char *name = elf_section_name(elf, &elf->sections[i]);
-      if (elf->sections[i].flags & SHF_EXCLUDE)
+      if (UNLIKELY(!(~elf->sections[i].flags & (SHF_EXCLUDE | SHF_ALLOC))))
+        loading->has_excluded_code = link->options.kind != OUTPUT_RELOCATABLE;
+      else if (elf->sections[i].flags & SHF_EXCLUDE)
         loading->may_be_ir |= starts_with(name, ".gnu.lto_") || equal_strings(name, ".llvm.lto");
       else if (!(elf->sections[i].flags & SHF_GROUP) && name[0] && name[1] == 'g')
         extra_groups += starts_with(name, link_once);
@@ -117,7 +119,9 @@ static Mention read_mention(const Link *link, const File *file, u32 index) {
   if (UNLIKELY(symbol->binding == STB_LOCAL))
     elf_damaged(&file->elf, "local symbol %u lies among the global ones", index);
   u32 section = elf_symbol_section(&file->elf, index);
-  if (section && file->loading->section_groups)
+  if (UNLIKELY(file->loading->has_excluded_code) && file->elf.sections[section].flags & SHF_EXCLUDE)
+    mention.state = SYMBOL_WEAK_UNDEFINED;
+  else if (section && file->loading->section_groups)
     mention.group = file->loading->section_groups[section] & MAX_GROUPS;
   else if (symbol->section == SHN_UNDEF)
     mention.state = is_weak ? SYMBOL_WEAK_UNDEFINED : SYMBOL_UNDEFINED;

@@ -24,11 +24,15 @@ void load_inputs(Link *link, const LoadHooks *hooks);
 void create_sections(Link *link, FileTask *then);
 // A library that is reached only through DT_NEEDED and defines the name, or NULL.
 const File *indirect_definer(const Link *link, const char *name);
+// Sets SYMBOL_LIBRARY_DEFINES where it applies in the symbols that the linker has defined since.
+void flag_linker_definitions(const Link *link);
 // Reports symbols that the shared libraries need and nothing defines.
 void check_library_references(Link *link);
 
 // exports.c: applies visibility, versions, version scripts and dynamic lists. Sets SYMBOL_EXPORTED,
 // SYMBOL_PREEMPTIBLE, SYMBOL_FORCED_LOCAL and `version`, then calls update_traits, for each symbol.
 void settle_exports(Link *link);
+// Whether a version script hides the plain name or gives it another version than this.
+bool is_assigned_elsewhere(Link *link, const Symbol *symbol, const char *version);
 // Whether a definition would be visible outside the output; LTO asks before exports are settled.
 bool may_be_exported(Link *link, const Symbol *symbol);

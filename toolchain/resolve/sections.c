@@ -180,8 +180,8 @@ static void bind_symbols(Link *link, File *file) {
     symbol->other |= elf->symbols[i].other & ~3;
     if (symbol->state == SYMBOL_COMMON) {
       if (inhibits_commons)
-        *symbol = (Symbol){symbol->name,     symbol->name_size, symbol->flags,
-                           SYMBOL_UNDEFINED, .file = file,      .index = i};
+        *symbol = (Symbol){symbol->name, symbol->name_size, symbol->flags, SYMBOL_UNDEFINED,
+                           symbol->type, .file = file,      .index = i};
       else if (allocates_commons(link))
         add_common_section(link, file, symbol);
       continue;

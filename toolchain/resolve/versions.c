@@ -16,7 +16,7 @@ void compile_version_rules(const Link *link, VersionRules *rules) {
   const SymbolPatternVec *patterns = &link->script.version_patterns;
   if (link->script.versions.count >= VERSION_HIDDEN - 2)
     fatal("more than %u symbol versions are defined", VERSION_HIDDEN - 3);
-  if (!link->is_dynamic || patterns->count == rules->pattern_count)
+  if (patterns->count == rules->pattern_count)
     return;
   rules->patterns = compile_symbol_patterns(patterns);
   rules->pattern_count = patterns->count;

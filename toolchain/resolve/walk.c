@@ -241,6 +241,14 @@ static void replace_ir(Link *link) {
   finish_libraries(link);
 }
 
+// A program that is its own loader may ask for dynamic symbols without using any library.
+static bool needs_dynamic_section(const Link *link) {
+  const Options *options = &link->options;
+  return link->is_pic || link->libraries.count ||
+         (options->kind == OUTPUT_EXECUTABLE && options->no_dynamic_linker &&
+          (options->export_dynamic || options->dynamic_lists.count));
+}
+
 void load_inputs(Link *link, const LoadHooks *hooks) {
   link->loader = NEW(Loader);
   link->loader->hooks = hooks;
@@ -257,11 +265,11 @@ void load_inputs(Link *link, const LoadHooks *hooks) {
   parse_ahead(link, named);
   note_pass(link, "read symbols");
   walk(link);
-  link->is_dynamic = link->is_pic || link->libraries.count;
+  link->is_dynamic = needs_dynamic_section(link);
   finish_libraries(link);
   if (link->loader->has_ir) {
     replace_ir(link);
-    link->is_dynamic = link->is_pic || link->libraries.count;
+    link->is_dynamic = needs_dynamic_section(link);
   }
   bind_default_versions(link);
 }

@@ -131,10 +131,23 @@ static void promise_default_version(Link *link, Symbol *symbol, const File *file
     VEC_PUSH(link->loader->old_versions, symbol);
     return;
   }
-  Symbol *alias = intern_symbol(link, format_string("%s%s", symbol->name, at + 1));
+    Symbol *alias = intern_symbol(link, format_string("%.*s%s", (int)(at - name), name, at + 1));
   alias->flags |= SYMBOL_PROMISED;
   VEC_PUSH(link->loader->default_versions, alias);
   VEC_PUSH(link->loader->default_versions, symbol);
+}
+
+// foo@@V is a symbol of its own if a version script sends an earlier plain foo elsewhere.
+static Symbol *versioned_target(Link *link, Symbol *symbol, File *file, u32 index) {
+  const char *name = elf_symbol_name(&file->elf, &file->elf.symbols[index]);
+  const char *at = strstr(name, "@@");
+  if (!at || !symbol_is_defined(symbol) || symbol->flags & SYMBOL_HAS_VERSION ||
+      is_same_place(symbol, file, index) || !is_assigned_elsewhere(link, symbol, at + 2))
+    return symbol;
+  Symbol *own = intern_symbol(link, name);
+  own->flags |= symbol->flags & (SYMBOL_MENTIONED | SYMBOL_OUTSIDE_IR);
+  file->symbol_ids[index - file->elf.first_global] = (u32)(own - link->symbols);
+  return own;
 }
 
 // ---- An object ----
@@ -154,6 +167,8 @@ static inline void resolve_symbol(Link *link, Symbol *symbol, File *file, u32 in
       add_reference(link, symbol, file, index, mention);
     return;
   }
+  if (UNLIKELY(mention.has_version))
+    symbol = versioned_target(link, symbol, file, index);
   if (UNLIKELY(mention.state == SYMBOL_COMMON || symbol->state == SYMBOL_COMMON))
     meet_common(link, symbol, file, index, mention);
   else if (symbol->state < mention.state)

@@ -59,8 +59,16 @@ static void add_reloc_tags(Tags *tags) {
     add_tag(tags, DT_PLTREL, implicit ? DT_REL : DT_RELA);
     add_tag(tags, DT_JMPREL, synthesis->plt_relocs->address);
   }
-  if (add_address_tag(tags, implicit ? DT_REL : DT_RELA, synthesis->relocs)) {
-    add_tag(tags, implicit ? DT_RELSZ : DT_RELASZ, synthesis->relocs->size);
+  u64 start = UINT64_MAX, size = 0;
+  for (u32 i = 0; i < RELOC_TABLES; i++) {
+    if (is_present(synthesis->relocs[i])) {
+      start = MIN(start, synthesis->relocs[i]->address);
+      size += synthesis->relocs[i]->size;
+    }
+  }
+  if (size) {
+    add_tag(tags, implicit ? DT_REL : DT_RELA, start);
+    add_tag(tags, implicit ? DT_RELSZ : DT_RELASZ, size);
     add_tag(tags, implicit ? DT_RELENT : DT_RELAENT, loader_reloc_size(link));
   }
   if (link->needs & LINK_HAS_TEXT_RELOCS)
@@ -117,7 +125,8 @@ static void add_flag_tags(Tags *tags) {
 
 static bool counts_relative_relocs(const Link *link) {
   const Synthesis *synthesis = link->synthesis;
-  return synthesis->relative_count && synthesis->relocs->live && !link->options.z.nocombreloc;
+  return synthesis->relative_count && synthesis->relocs[RELOCS_MAIN]->live &&
+         !link->options.z.nocombreloc;
 }
 
 static void add_tags(Tags *tags) {
@@ -191,8 +200,11 @@ static const char *dependency_auditors(const Link *link) {
   const char *all = link->options.depaudit;
   VEC_FOR_EACH (library, link->libraries) {
     const char *audit = (*library)->is_needed ? (*library)->library->audit : NULL;
-    if (audit && !(all && strstr(format_string(":%s:", all), format_string(":%s:", audit))))
-      all = all ? format_string("%s:%s", all, audit) : audit;
+    for (size_t size = 0; audit && *audit; audit += size + (audit[size] == ':')) {
+      const char *one = copy_string(audit, size = strcspn(audit, ":"));
+      if (size && !(all && strstr(format_string(":%s:", all), format_string(":%s:", one))))
+        all = all ? format_string("%s:%s", all, one) : one;
+    }
   }
   return all;
 }

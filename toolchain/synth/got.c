@@ -95,7 +95,7 @@ static void add_address_slot(Link *link, const Symbol *symbol) {
   if (symbol->traits & TRAIT_PREEMPTIBLE)
     add_symbolic_word(link, symbol, types->got ? types->got : types->word);
   else if (symbol->traits & TRAIT_IFUNC && !(symbol->needs & NEEDS_CANONICAL_PLT))
-    add_word(link, symbol, WORD_RESOLVER, types->indirect);
+    add_word(link, symbol, WORD_RESOLVER, ifunc_shares_slot(symbol) ? 0 : types->indirect);
   else if (link->is_pic && !(symbol->traits & TRAIT_ABSOLUTE))
     add_word(link, symbol, WORD_RELATIVE, 0);
   else
@@ -157,6 +157,10 @@ void allocate_got(Link *link) {
   }
   VEC_FOR_EACH (item, synthesis->notable) {
     Symbol *symbol = *item;
+    // The loader cannot run a program's resolver for a library, which it relocates first.
+    if (symbol->traits & TRAIT_IFUNC && !link->is_pic && symbol->flags & SYMBOL_EXPORTED &&
+        symbol->flags & SYMBOL_LIBRARY_REFERS)
+      symbol->needs |= NEEDS_PLT | NEEDS_CANONICAL_PLT;
     for (u32 kind = 0; kind < SLOT_KINDS; kind++) {
       if (symbol->needs & 1 << kind) {
         symbol_slots(link, symbol)->got[kind] = synthesis->got_words.count * link->word_size;

@@ -4,6 +4,9 @@
 // that name a symbol follow, grouped by it, since the loader remembers its last look-up. IFUNCs
 // come last, so that their resolvers run in a relocated image. RELR packs the relative ones: an
 // even word is an address, and an odd word is a bitmap of the words that follow.
+//
+// With -z nocombreloc, those of the GOT and of IFUNCs that are not relative get sections of their
+// own, which follow .rela.dyn without a gap.
 #include "synth/synthesis.h"
 
 enum { RELOCS_PER_PART = 8192 };
@@ -28,8 +31,8 @@ typedef struct {
 
 typedef struct LoaderRelocs {
   FileRelocs *files;
-  VEC(Source) sources; // in address order, once that is known
-  u32 symbolic_count;
+  VEC(Source) sources;            // in address order, once that is known
+  u32 other_counts[RELOC_TABLES]; // of the relocations that are not relative
   u32 packed_count;
   U32Vec part_starts; // in `sources`; one more part holds the relocations that are not relative
   u64 *packed_addresses;
@@ -66,7 +69,8 @@ static ElfReloc got_reloc(const Link *link, u32 index) {
 u32 put_got_indirect_relocs(const Link *link, u8 *out) {
   u32 count = 0;
   for (u32 i = 0; i < link->synthesis->got_words.count; i++) {
-    if (link->synthesis->got_words.items[i].kind != WORD_RESOLVER)
+    const GotWord *word = &link->synthesis->got_words.items[i];
+    if (word->kind != WORD_RESOLVER || !word->type)
       continue;
     count++;
     if (out)
@@ -75,57 +79,105 @@ u32 put_got_indirect_relocs(const Link *link, u8 *out) {
   return count;
 }
 
-static bool is_lookup(const GotWord *word) {
-  return word->type && word->kind != WORD_RESOLVER;
-}
+// ---- Those that are not relative ----
 
-static ElfReloc *place_relocs(const LoaderRelocVec *relocs, ElfReloc *out) {
-  VEC_FOR_EACH (reloc, *relocs) {
-    *out++ = (ElfReloc){section_address(reloc->section, reloc->offset), reloc->type,
-                        reloc->symbol->dynamic_index, reloc->addend};
-  }
-  return out;
-}
-
-static u8 *put_symbolic_relocs(const Link *link, u8 *out) {
-  const Synthesis *synthesis = link->synthesis;
-  u32 count = synthesis->loader_relocs->symbolic_count;
-  ElfReloc *relocs = NEW_ARRAY(ElfReloc, count), *next = relocs;
-  for (u32 i = 0; i < synthesis->got_words.count; i++)
-    if (is_lookup(&synthesis->got_words.items[i]))
-      *next++ = got_reloc(link, i);
-  for (u32 i = 0; i < link->objects.count; i++)
-    next = place_relocs(&synthesis->loader_relocs->files[i].symbolic, next);
-  u32 sorted_count = (u32)(next - relocs);
-  place_relocs(&synthesis->copy_relocs, next);
-
-  u64 *order = NEW_ARRAY(u64, count);
-  for (u32 i = 0; i < count; i++)
-    order[i] = (u64)relocs[i].symbol << 32 | i;
+static u32 table_for(const Link *link, const Section *section, const Symbol *symbol) {
   if (!link->options.z.nocombreloc)
-    sort_by_upper_half(order, sorted_count);
-  for (u32 i = 0; i < count; i++)
-    out = put_loader_reloc(link, out, relocs[(u32)order[i]]);
-  return out;
+    return RELOCS_MAIN;
+  if (section == link->got)
+    return RELOCS_GOT;
+  return !symbol || symbol->traits & TRAIT_IFUNC ? RELOCS_IFUNC : RELOCS_MAIN;
 }
 
-static void write_relocs(const Link *link, UNUSED const Section *section, u32 part, u8 *out) {
-  const LoaderRelocs *state = link->synthesis->loader_relocs;
-  if (part + 1 < state->part_starts.count) {
-    for (u32 i = state->part_starts.items[part]; i < state->part_starts.items[part + 1]; i++) {
-      const Source *source = &state->sources.items[i];
-      VEC_FOR_EACH (index, source->plain) {
-        out = put_loader_reloc(link, out, relative_reloc(link, source->section, *index));
-      }
-    }
+// Counts the relocations of a table, and lists them if `relocs` is set.
+typedef struct {
+  const Link *link;
+  u32 table;
+  u32 count;
+  ElfReloc *relocs;
+  u64 *order;
+} Listing;
+
+// Relocations that run a resolver of this module come last.
+static void add_to_listing(Listing *listing, ElfReloc reloc, const Symbol *symbol) {
+  u64 key = reloc.symbol | (u64)(symbol && symbol->traits & TRAIT_IFUNC) << 30;
+  if (reloc.type == listing->link->target->dynamic.indirect)
+    key = 1U << 31;
+  listing->order[listing->count] = key << 32 | listing->count;
+  listing->relocs[listing->count++] = reloc;
+}
+
+static void list_got_relocs(Listing *listing) {
+  const Link *link = listing->link;
+  for (u32 i = 0; i < link->synthesis->got_words.count; i++) {
+    const GotWord *word = &link->synthesis->got_words.items[i];
+    if (word->type && listing->relocs)
+      add_to_listing(listing, got_reloc(link, i), word->symbol);
+    else if (word->type)
+      listing->count++;
+  }
+}
+
+static void list_symbolic_relocs(Listing *listing, const LoaderRelocVec *relocs) {
+  VEC_FOR_EACH (reloc, *relocs) {
+    if (table_for(listing->link, reloc->section, reloc->symbol) != listing->table)
+      continue;
+    if (listing->relocs)
+      add_to_listing(listing,
+                     (ElfReloc){section_address(reloc->section, reloc->offset), reloc->type,
+                                reloc->symbol->dynamic_index, reloc->addend},
+                     reloc->symbol);
+    else
+      listing->count++;
+  }
+}
+
+static u32 list_other_relocs(Listing listing) {
+  const Link *link = listing.link;
+  if (table_for(link, link->got, NULL) == listing.table)
+    list_got_relocs(&listing);
+  list_symbolic_relocs(&listing, &link->synthesis->copy_relocs);
+  for (u32 i = 0; i < link->objects.count; i++) {
+    const FileRelocs *file = &link->synthesis->loader_relocs->files[i];
+    list_symbolic_relocs(&listing, &file->symbolic);
+    if (table_for(link, NULL, NULL) != listing.table)
+      continue;
+    if (!listing.relocs)
+      listing.count += file->indirect.count;
+    for (u32 j = 0; listing.relocs && j < file->indirect.count; j++)
+      add_to_listing(&listing,
+                     site_reloc(link, file->indirect.items[j].section,
+                                file->indirect.items[j].reloc, link->target->dynamic.indirect),
+                     NULL);
+  }
+  return listing.count;
+}
+
+static void put_other_relocs(const Link *link, u32 table, u8 *out) {
+  u32 count = link->synthesis->loader_relocs->other_counts[table];
+  Listing listing = {link, table, 0, NEW_ARRAY(ElfReloc, count), NEW_ARRAY(u64, count)};
+  list_other_relocs(listing);
+  sort_by_upper_half(listing.order, count);
+  for (u32 i = 0; i < count; i++)
+    out = put_loader_reloc(link, out, listing.relocs[(u32)listing.order[i]]);
+}
+
+// ---- Writing ----
+
+static void write_relocs(const Link *link, const Section *section, u32 part, u8 *out) {
+  const Synthesis *synthesis = link->synthesis;
+  const LoaderRelocs *state = synthesis->loader_relocs;
+  u32 table = RELOCS_MAIN;
+  while (synthesis->relocs[table] != section)
+    table++;
+  if (table != RELOCS_MAIN || part + 1 >= state->part_starts.count) {
+    put_other_relocs(link, table, out);
     return;
   }
-  out = put_symbolic_relocs(link, out);
-  out += (u64)put_got_indirect_relocs(link, out) * loader_reloc_size(link);
-  u32 type = link->target->dynamic.indirect;
-  for (u32 i = 0; i < link->objects.count; i++) {
-    VEC_FOR_EACH (site, state->files[i].indirect) {
-      out = put_loader_reloc(link, out, site_reloc(link, site->section, site->reloc, type));
+  for (u32 i = state->part_starts.items[part]; i < state->part_starts.items[part + 1]; i++) {
+    const Source *source = &state->sources.items[i];
+    VEC_FOR_EACH (index, source->plain) {
+      out = put_loader_reloc(link, out, relative_reloc(link, source->section, *index));
     }
   }
 }
@@ -141,7 +193,9 @@ static void write_packed(const Link *link, const Section *section, UNUSED u32 pa
 void create_loader_relocs(Link *link) {
   Synthesis *synthesis = link->synthesis;
   synthesis->loader_relocs = NEW(LoaderRelocs);
-  synthesis->relocs = add_reloc_table(link, ".dyn", write_relocs);
+  static const char *const suffixes[RELOC_TABLES] = {".dyn", ".got", ".ifunc"};
+  for (u32 i = 0; i < (link->options.z.nocombreloc ? RELOC_TABLES : 1); i++)
+    synthesis->relocs[i] = add_reloc_table(link, suffixes[i], write_relocs);
   if (link->options.z.pack_relative_relocs && link->is_pic)
     synthesis->packed_relocs =
         add_table(link, ".relr.dyn", SHT_RELR, 0, link->word_size, write_packed);
@@ -211,26 +265,24 @@ void size_loader_relocs(Link *link) {
   for_each_object(link, classify_file);
 
   Source got = {.section = link->got};
-  state->symbolic_count = synthesis->copy_relocs.count;
   for (u32 i = 0; i < synthesis->got_words.count; i++) {
-    state->symbolic_count += is_lookup(&synthesis->got_words.items[i]);
     if (synthesis->got_words.items[i].kind == WORD_RELATIVE)
       add_relative(link, &got, i, 0, synthesis->got_words.count);
   }
   VEC_PUSH(state->files[0].sources, got);
 
-  u64 indirect_count = put_got_indirect_relocs(link, NULL);
   for (u32 i = 0; i < link->objects.count; i++) {
-    state->symbolic_count += state->files[i].symbolic.count;
-    indirect_count += state->files[i].indirect.count;
     VEC_FOR_EACH (source, state->files[i].sources) {
       VEC_PUSH(state->sources, *source);
       synthesis->relative_count += source->plain.count;
       state->packed_count += source->packed.count;
     }
   }
-  synthesis->relocs->size = (indirect_count + synthesis->relative_count + state->symbolic_count) *
-                            loader_reloc_size(link);
+  for (u32 i = 0; i < RELOC_TABLES && synthesis->relocs[i]; i++) {
+    u64 count = state->other_counts[i] = list_other_relocs((Listing){link, i, .count = 0});
+    count += i == RELOCS_MAIN ? synthesis->relative_count : 0;
+    synthesis->relocs[i]->size = count * loader_reloc_size(link);
+  }
   if (state->packed_count) {
     state->packed_addresses = NEW_ARRAY(u64, state->packed_count);
     synthesis->packed_relocs->size = link->word_size;
@@ -318,7 +370,7 @@ static void report_relative(const Link *link, const Section *section, const U32V
 
 void finish_loader_relocs(Link *link) {
   LoaderRelocs *state = link->synthesis->loader_relocs;
-  Section *section = link->synthesis->relocs;
+  Section *section = link->synthesis->relocs[RELOCS_MAIN];
   sort_sources(state);
   VEC(u64) offsets = {0};
   u64 count = 0, part_end = 0;

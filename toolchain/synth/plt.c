@@ -14,12 +14,11 @@ static u64 entry_offset(const Synthesis *synthesis, PltKind kind, u32 index) {
 // The word that an entry jumps through.
 static u64 slot_address(const Link *link, PltKind kind, u32 index) {
   const Synthesis *synthesis = link->synthesis;
+  const Symbol *symbol = synthesis->plts[kind].symbols.items[index];
+  if (kind == PLT_GOT || ifunc_shares_slot(symbol))
+    return link->got->address + link->slots.items[symbol->slots].got[SLOT_GOT];
   if (kind == PLT_INDIRECT)
     return synthesis->indirect_got->address + (u64)index * link->word_size;
-  if (kind == PLT_GOT) {
-    const Symbol *symbol = synthesis->plts[kind].symbols.items[index];
-    return link->got->address + link->slots.items[symbol->slots].got[SLOT_GOT];
-  }
   return synthesis->got_plt->address +
          (u64)(link->target->plt->got_plt_reserved + index) * link->word_size;
 }
@@ -42,15 +41,11 @@ static void write_entries(const Link *link, const Section *section, UNUSED u32 p
   }
 }
 
-static bool is_own_ifunc(const Symbol *symbol) {
-  return (symbol->traits & (TRAIT_IFUNC | TRAIT_PREEMPTIBLE)) == TRAIT_IFUNC;
-}
-
 static u8 *put_slots(const Link *link, PltKind kind, u8 *out) {
   const Synthesis *synthesis = link->synthesis;
   const PltShape *shape = &synthesis->plt_shape;
   const PltTable *table = &synthesis->plts[kind];
-  for (u32 i = 0; i < table->symbols.count; i++) {
+  for (u32 i = 0; i < table->symbols.count && !ifunc_shares_slot(table->symbols.items[i]); i++) {
     u64 value = table->section->address;
     if (is_own_ifunc(table->symbols.items[i]) && link->target->implicit_addends)
       value = symbol_definition_address(table->symbols.items[i]);
@@ -164,15 +159,20 @@ void allocate_plt(Link *link) {
   Synthesis *synthesis = link->synthesis;
   const PltOps *ops = link->target->plt;
   synthesis->plt_shape = ops->shape(link);
-  SymbolVec ifuncs = {0};
+  SymbolVec ifuncs = {0}, slotless = {0};
   VEC_FOR_EACH (item, synthesis->notable) {
     Symbol *symbol = *item;
     if (!(symbol->needs & NEEDS_PLT))
       continue;
-    if (is_own_ifunc(symbol))
+    if (ifunc_shares_slot(symbol))
+      VEC_PUSH(slotless, symbol);
+    else if (is_own_ifunc(symbol))
       VEC_PUSH(ifuncs, symbol);
     else if (symbol->traits & TRAIT_PREEMPTIBLE)
       add_entry(link, can_share_got_slot(synthesis, symbol) ? PLT_GOT : PLT_LAZY, symbol);
+  }
+  VEC_FOR_EACH (ifunc, slotless) {
+    VEC_PUSH(ifuncs, *ifunc);
   }
   VEC_FOR_EACH (ifunc, ifuncs) {
     add_entry(link, link->is_dynamic ? PLT_LAZY : PLT_INDIRECT, *ifunc);
@@ -183,11 +183,13 @@ void allocate_plt(Link *link) {
   // Position-independent entries may address their slots from the base.
   bool base_is_used = got_base_is_used(link) || synthesis->got->size;
   if (lazy_count || (ops->got_base_is_got_plt && base_is_used))
-    synthesis->got_plt->size = (ops->got_plt_reserved + lazy_count) * link->word_size;
+    synthesis->got_plt->size =
+        (ops->got_plt_reserved + lazy_count - (link->is_dynamic ? slotless.count : 0)) *
+        link->word_size;
   if (link->is_dynamic) {
     synthesis->plt_relocs->size = lazy_count * loader_reloc_size(link);
   } else {
-    synthesis->indirect_got->size = (u64)ifuncs.count * link->word_size;
+    synthesis->indirect_got->size = (u64)(ifuncs.count - slotless.count) * link->word_size;
     synthesis->indirect_relocs->size =
         (u64)(ifuncs.count + put_got_indirect_relocs(link, NULL)) * loader_reloc_size(link);
   }

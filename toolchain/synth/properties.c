@@ -104,8 +104,7 @@ static void read_file(const Link *link, const File *file, PropertyVec *found) {
       found->count = 0;
     }
     // The output has its own note of each kind.
-    if (has_properties || (link->options.build_id != BUILD_ID_NONE &&
-                           equal_strings(section->name, ".note.gnu.build-id"))) {
+    if (has_properties || equal_strings(section->name, ".note.gnu.build-id")) {
       section->live = false;
       section->marks |= SECTION_DISCARDED;
     }

@@ -33,7 +33,7 @@ typedef struct {
   u8 kind;
   bool is_symbolic; // the relocation names the symbol
   u16 addend_word;  // how many words later the relocation's addend is
-  u32 type;         // of the relocation; 0 for none and for WORD_RELATIVE
+  u32 type;         // of the relocation; 0 for none, for WORD_RELATIVE, and if the PLT has it
 } GotWord;
 
 // One section of PLT entries, with a symbol for each.
@@ -41,6 +41,9 @@ typedef struct {
   Section *section;
   SymbolVec symbols;
 } PltTable;
+
+// Only -z nocombreloc uses more than the first.
+enum { RELOCS_MAIN, RELOCS_GOT, RELOCS_IFUNC, RELOC_TABLES };
 
 typedef struct Synthesis {
   // In a fixed order: every symbol that needs a slot, is exported, or has no definition here.
@@ -65,7 +68,7 @@ typedef struct Synthesis {
   LoaderRelocVec copy_relocs;
 
   // loader_relocs.c
-  Section *relocs;
+  Section *relocs[RELOC_TABLES];
   Section *packed_relocs;
   u32 relative_count;
   struct LoaderRelocs *loader_relocs;
@@ -118,6 +121,16 @@ static inline u32 loader_reloc_size(const Link *link) {
 
 static inline u8 *put_loader_reloc(const Link *link, u8 *out, ElfReloc reloc) {
   return put_elf_reloc(out, link->word_size, !link->target->implicit_addends, &reloc);
+}
+
+static inline bool is_own_ifunc(const Symbol *symbol) {
+  return (symbol->traits & (TRAIT_IFUNC | TRAIT_PREEMPTIBLE)) == TRAIT_IFUNC;
+}
+
+// Whether an IFUNC's PLT entry jumps through its GOT slot, so that its resolver runs only once.
+static inline bool ifunc_shares_slot(const Symbol *symbol) {
+  return is_own_ifunc(symbol) &&
+         (symbol->needs & (NEEDS_GOT | NEEDS_PLT | NEEDS_CANONICAL_PLT)) == (NEEDS_GOT | NEEDS_PLT);
 }
 
 // ---- got.c ----

@@ -36,6 +36,12 @@ static void add_definition(Link *link, Buffer *out, const VersionNode *node, u16
       .vd_hash = sysv_hash(node->name, strlen(node->name)),
       .vd_aux = sizeof definition,
       .vd_next = number == total ? 0 : sizeof definition + name_count * sizeof(Elf64_Verdaux)};
+  if (flags & VER_FLG_BASE && link->options.default_symver) {
+    // The next definition has the same name, and tools expect them to share its record.
+    name_count = 0;
+    definition.vd_next = sizeof definition;
+    definition.vd_aux = 2 * sizeof definition;
+  }
   buffer_add(out, &definition, sizeof definition);
   for (u32 i = 0; i < name_count; i++) {
     const VersionNode *named =
