@@ -47,4 +47,5 @@ const PltOps loongarch_plt = {
     .write = write_entry,
     .got_plt_reserved = 2,
     .got_plt_first = -1,
+    .keeps_ifuncs_out = true,
 };

@@ -45,6 +45,7 @@ typedef struct {
   u32 got_plt_reserved;     // words before the first slot of .got.plt
   i64 got_plt_first;        // the first of them, unless got_base_is_got_plt makes it _DYNAMIC
   bool got_base_is_got_plt; // otherwise the base is .got, whose first word is _DYNAMIC
+  bool keeps_ifuncs_out;    // the loader refuses their relocations in .rela.plt
   u8 variant_call_flag;     // the st_other bit of a variant calling convention, or 0
   u32 variant_call_tag;     // the dynamic tag that a PLT entry for such a symbol asks for
   // Optional: further dynamic tags, given the entries that calls go to. The count may not depend on

@@ -116,6 +116,13 @@ static void list_got_relocs(Listing *listing) {
     else if (word->type)
       listing->count++;
   }
+  const Synthesis *synthesis = link->synthesis;
+  for (u32 i = synthesis->plt_reloc_count; i < synthesis->plts[PLT_LAZY].symbols.count; i++) {
+    if (listing->relocs)
+      add_to_listing(listing, plt_slot_reloc(link, i), NULL);
+    else
+      listing->count++;
+  }
 }
 
 static void list_symbolic_relocs(Listing *listing, const LoaderRelocVec *relocs) {

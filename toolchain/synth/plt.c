@@ -70,21 +70,22 @@ static void write_indirect_got(const Link *link, UNUSED const Section *section, 
   put_slots(link, PLT_INDIRECT, out);
 }
 
+ElfReloc plt_slot_reloc(const Link *link, u32 index) {
+  PltKind kind = link->is_dynamic ? PLT_LAZY : PLT_INDIRECT;
+  const Symbol *symbol = link->synthesis->plts[kind].symbols.items[index];
+  u64 place = slot_address(link, kind, index);
+  if (is_own_ifunc(symbol))
+    return (ElfReloc){place, link->target->dynamic.indirect, 0,
+                      (i64)symbol_definition_address(symbol)};
+  return (ElfReloc){place, link->target->dynamic.jump_slot, symbol->dynamic_index,
+                    link->synthesis->plt_shape.marks_entries ? (i64)symbol_plt_address(link, symbol)
+                                                             : 0};
+}
+
 static void write_slot_relocs(const Link *link, UNUSED const Section *section, UNUSED u32 part,
                               u8 *out) {
-  PltKind kind = link->is_dynamic ? PLT_LAZY : PLT_INDIRECT;
-  const SymbolVec *symbols = &link->synthesis->plts[kind].symbols;
-  for (u32 i = 0; i < symbols->count; i++) {
-    const Symbol *symbol = symbols->items[i];
-    ElfReloc reloc = {slot_address(link, kind, i), link->target->dynamic.jump_slot,
-                      symbol->dynamic_index, 0};
-    if (is_own_ifunc(symbol))
-      reloc = (ElfReloc){reloc.offset, link->target->dynamic.indirect, 0,
-                         (i64)symbol_definition_address(symbol)};
-    else if (link->synthesis->plt_shape.marks_entries)
-      reloc.addend = (i64)symbol_plt_address(link, symbol);
-    out = put_loader_reloc(link, out, reloc);
-  }
+  for (u32 i = 0; i < link->synthesis->plt_reloc_count; i++)
+    out = put_loader_reloc(link, out, plt_slot_reloc(link, i));
   if (!link->is_dynamic)
     put_got_indirect_relocs(link, out);
 }
@@ -187,8 +188,10 @@ void allocate_plt(Link *link) {
         (ops->got_plt_reserved + lazy_count - (link->is_dynamic ? slotless.count : 0)) *
         link->word_size;
   if (link->is_dynamic) {
-    synthesis->plt_relocs->size = lazy_count * loader_reloc_size(link);
+    synthesis->plt_reloc_count = (u32)lazy_count - (ops->keeps_ifuncs_out ? ifuncs.count : 0);
+    synthesis->plt_relocs->size = (u64)synthesis->plt_reloc_count * loader_reloc_size(link);
   } else {
+    synthesis->plt_reloc_count = ifuncs.count;
     synthesis->indirect_got->size = (u64)(ifuncs.count - slotless.count) * link->word_size;
     synthesis->indirect_relocs->size =
         (u64)(ifuncs.count + put_got_indirect_relocs(link, NULL)) * loader_reloc_size(link);

@@ -177,7 +177,7 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
     const char *name = elf_symbol_name(elf, symbol);
     u32 index = elf_symbol_section(elf, i);
     const Section *section = index ? file->section_by_index[index] : NULL;
-    if (index && !(section && section->live && section->output->index && !is_stray(section)))
+    if (index && !(section && section->live && !is_stray(section)))
       continue;
     if (is_discarded(table, name, section) &&
         !(table->writes_relocs && file->local_output_indexes[i]))
@@ -328,9 +328,6 @@ static void read_retained(SymbolTable *table, const char *path) {
 
 static void choose_symbols(SymbolTable *table) {
   Link *link = table->link;
-  // Later sections may renumber these; for now it only matters which have a number.
-  for (u32 i = 0; i < link->outputs.count; i++)
-    link->outputs.items[i]->index = i + 1;
   if (link->options.retain_symbols_file)
     read_retained(table, link->options.retain_symbols_file);
   if (table->writes_relocs) {

@@ -60,6 +60,7 @@ typedef struct Synthesis {
   Section *indirect_got;
   Section *plt_relocs;
   Section *indirect_relocs; // of a static executable
+  u32 plt_reloc_count;      // the relocations of later entries are in .rela.dyn
   bool has_variant_calls;
 
   // copies.c
@@ -146,6 +147,7 @@ bool got_base_is_used(const Link *link);
 
 void create_plt(Link *link);
 void allocate_plt(Link *link);
+ElfReloc plt_slot_reloc(const Link *link, u32 index);
 
 // ---- copies.c ----
 
