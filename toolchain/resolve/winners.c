@@ -131,7 +131,7 @@ static void promise_default_version(Link *link, Symbol *symbol, const File *file
     VEC_PUSH(link->loader->old_versions, symbol);
     return;
   }
-    Symbol *alias = intern_symbol(link, format_string("%.*s%s", (int)(at - name), name, at + 1));
+  Symbol *alias = intern_symbol(link, format_string("%.*s%s", (int)(at - name), name, at + 1));
   alias->flags |= SYMBOL_PROMISED;
   VEC_PUSH(link->loader->default_versions, alias);
   VEC_PUSH(link->loader->default_versions, symbol);
