@@ -160,6 +160,16 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
   refute_match PATH "$(readelf -d empty.so)"
 }
 
+@test "the first object gives the target even if a script names it" {
+  use_isa riscv64
+  small_program
+  echo 'INPUT(start.o main.o)' >inputs.ld
+  "$XLD" -o app inputs.ld
+  STATUS=5 run_xld app
+  "$XLD" -r -o partial.o -T inputs.ld
+  assert_match RISC-V "$(readelf -h partial.o)"
+}
+
 @test "a toolchain sets its defaults in files beside the binary, and can be moved" {
   small_program
   mkdir -p old/bin old/etc/xld old/root/own

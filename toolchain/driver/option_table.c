@@ -279,7 +279,6 @@ static const Option rows[] = {
    SET(options.fix_cortex_a53_843419, FIX_843419_NONE), ONLY_AARCH64, EXTENSION},
   {"fix-cortex-a53-835769", NULL, "Work around erratum 835769", ON(fix_cortex_a53_835769),
    ONLY_AARCH64},
-  {"pic-veneer", NULL, "Veneers are always position-independent", IGNORED, ONLY_AARCH64},
   {"stub-group-size", "SIZE", "Put veneers at most this far apart", NUMBER(stub_group_size),
    ONLY_AARCH64},
 
@@ -397,6 +396,7 @@ static const Option rows[] = {
    EXTENSION},
   {"no-call-graph-profile-sort", NULL, "Sections are never sorted by profile", IGNORED, EXTENSION},
   {"strip-discarded", NULL, "Symbols of discarded sections are always left out", IGNORED},
+  {"pic-veneer", NULL, "Veneers are always position-independent", IGNORED, ONLY_AARCH64},
   {"no-enum-size-warning no-wchar-size-warning", NULL, "These warnings are for 32-bit Arm", IGNORED,
    ONLY_AARCH64},
   {"no-ctf-variables", NULL, "CTF sections are not rewritten", IGNORED},

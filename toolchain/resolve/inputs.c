@@ -169,15 +169,40 @@ static void add_script_inputs(Link *link, const Reading *reading, InputState out
                                                    : link->script.statements.first});
 }
 
-static const Target *target_of_first_object(Link *link) {
-  VEC_FOR_EACH (spec, link->options.inputs) {
-    const InputFile *input =
-        spec->kind == INPUT_FILE && !spec->state.binary ? open_input(spec->name) : NULL;
-    ElfIdentity identity;
-    if (input && identify_input(input, &identity))
-      return link->loader->hooks->for_object(&identity);
+static const Target *target_of_file(Link *link, const InputFile *input, bool may_be_script);
+
+static const Target *target_of_script(Link *link, const Script *script) {
+  const Target *target =
+      script->output_format ? link->loader->hooks->for_format(script->output_format) : NULL;
+  for (u32 i = 0; !target && i < script->inputs.count; i++) {
+    const ScriptInput *item = &script->inputs.items[i];
+    if (item->kind == SCRIPT_FILE || item->kind == SCRIPT_STARTUP)
+      target = target_of_file(link, find_named_input(link, item->name, item->location.source->path),
+                              false);
   }
-  return NULL;
+  return target;
+}
+
+static const Target *target_of_file(Link *link, const InputFile *input, bool may_be_script) {
+  ElfIdentity identity;
+  if (!input)
+    return NULL;
+  if (identify_input(input, &identity))
+    return link->loader->hooks->for_object(&identity);
+  if (!may_be_script || is_archive((Bytes){input->data, input->size}) ||
+      memchr(input->data, 0, input->size))
+    return NULL;
+  Script script = {.find_include = find_script, .include_context = link};
+  parse_implicit_script(&script, input);
+  return target_of_script(link, &script);
+}
+
+static const Target *target_of_first_object(Link *link) {
+  const Target *target = NULL;
+  VEC_FOR_EACH (spec, link->options.inputs)
+    if (!target && spec->kind == INPUT_FILE && !spec->state.binary)
+      target = target_of_file(link, open_input(spec->name), true);
+  return target ? target : target_of_script(link, &link->script);
 }
 
 static void choose_target(Link *link) {
