@@ -90,7 +90,8 @@ grouped() {
   for name in a b c; do
     compile $name.cc -g -O0 -fno-pie -fno-exceptions -DNAME=$name <<'END'
 inline int next() { static int count; return ++count; }
-extern "C" int NAME() { return next(); }
+struct Step { int value; Step() : value(next()) {} }; // its group's name is no function's
+extern "C" int NAME() { return Step().value; }
 END
   done
   compile main.c <<<'int a(void), b(void), c(void); int main(void) { a(); b(); return c(); }'

@@ -177,10 +177,12 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
     const char *name = elf_symbol_name(elf, symbol);
     u32 index = elf_symbol_section(elf, i);
     const Section *section = index ? file->section_by_index[index] : NULL;
-    if (index && !(section && section->live && !is_stray(section)))
+    bool is_used = table->writes_relocs && file->local_output_indexes[i];
+    // A signature that names nothing else is defined in its group, and becomes absolute.
+    if (index && !(section && section->live && !is_stray(section)) &&
+        !(is_used && elf->sections[index].type == SHT_GROUP))
       continue;
-    if (is_discarded(table, name, section) &&
-        !(table->writes_relocs && file->local_output_indexes[i]))
+    if (is_discarded(table, name, section) && !is_used)
       continue;
     // Tools take a local symbol to belong to the last file that was named.
     if (needs_file_name && symbol->type != STT_FILE && !is_discarded(table, "", NULL))
