@@ -145,7 +145,7 @@ on_isas "$ISAS i386" "the GDB index leads from names and addresses to their unit
 
 unlisted_names() {
   two_units
-  COMPILER=$1 compile shapes.cc -g -O0 -fno-exceptions <<'END'
+  COMPILER=$1 compile shapes.cc -g -O0 -fno-exceptions "${@:2}" <<'END'
 namespace shapes {
 enum Corner { SHARP = 4 };
 enum class Fill { SOLID = 5 };
@@ -164,13 +164,16 @@ END
   assert_match '= 4$' "$(debug app -ex 'set language c++' -ex 'print (int) shapes::SHARP')"
   assert_match '= 6$' "$(debug app -ex 'set language c++' -ex 'print shapes::Box<int>::count')"
   assert_match 'Line 5 of "shapes.cc"' "$(debug app -ex 'info line shapes::Box<int>::area')"
+  assert_match 'T side;|int side;' "$(debug app -ex 'set language c++' -ex 'ptype shapes::Box<int>')"
   output=$(readelf --debug-dump=gdb_index app)
   assert_match 'shapes::Fill::SOLID:'
   assert_match 'shapes::\(anonymous namespace\)::hidden:'
   refute_match 'corner|side'
 }
-on_isas "x86_64 riscv64" "the index has the names of a GCC unit that lists none" unlisted_names gcc
-on_isas "i386 aarch64" "the index has the names of a Clang unit that lists none" unlisted_names clang
+on_isas riscv64 "the index has the names of a GCC unit that lists none" unlisted_names gcc
+on_isas i386 "the index has the names of a Clang unit that lists none" unlisted_names clang
+on_isas x86_64 "the index has DWARF 4 type units" unlisted_names gcc -gdwarf-4 -fdebug-types-section
+on_isas aarch64 "the index has DWARF 5 type units" unlisted_names gcc -fdebug-types-section
 
 # ---- STABS ----
 

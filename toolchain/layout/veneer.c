@@ -224,8 +224,8 @@ static Veneer *add_veneer(Link *link, Section *host, Veneer fields) {
 
 static bool has_code_after(const Section *section) {
   const SectionVec *members = &section->output->members;
-  for (u32 i = members->count; i-- && members->items[i] != section;)
-    if (holds_code(members->items[i]))
+  for (u32 i = members->count; i && members->items[i - 1] != section; i--)
+    if (holds_code(members->items[i - 1]))
       return true;
   return false;
 }

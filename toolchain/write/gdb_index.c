@@ -14,6 +14,7 @@ enum {
   INDEX_VERSION = 7,
   HEADER_SIZE = 24,
   UNIT_SIZE = 16,
+  TYPE_UNIT_SIZE = 24,
   RANGE_SIZE = 20,
   SLOT_SIZE = 8,
   UNIT_BITS = 24, // above them, a pool entry says what kind of thing the name is
@@ -32,7 +33,6 @@ typedef struct {
 
 typedef struct {
   CompileUnitVec units;
-  u32 first_unit;
   Mention *mentions; // by shard
   u32 shard_starts[SHARDS + 1];
 } ObjectIndex;
@@ -57,7 +57,8 @@ typedef struct {
   ObjectIndex *objects;
   VEC(Mention) scratch[MAX_THREADS];
   Shard shards[SHARDS];
-  u32 unit_count;
+  u32 unit_count; // without type units
+  u32 type_count;
   u64 range_count;
   u64 slot_count;
   u64 part_offsets[SHARDS + 2]; // the tables, then each shard
@@ -155,13 +156,10 @@ static void read_object(void *context, u32 rank) {
     if (lists_names(*section) && (*section)->data)
       read_list(index, object, *section);
   // An entry of no kind matches any lookup.
-  for (u32 unit = 0; unit < object->units.count; unit++) {
-    if (object->units.items[unit].lists_names)
-      continue;
-    StringVec names = read_unit_names(index->link, &object->units.items[unit]);
-    VEC_FOR_EACH (name, names)
+  read_unlisted_names(index->link, &object->units);
+  for (u32 unit = 0; unit < object->units.count; unit++)
+    VEC_FOR_EACH (name, object->units.items[unit].names)
       add_mention(index, *name, strlen(*name), unit);
-  }
 
   u32 next[SHARDS] = {0};
   VEC_FOR_EACH (mention, index->scratch[thread_index()])
@@ -239,7 +237,9 @@ static void write_shard(const Index *index, u32 number, u8 *out) {
       u8 *list = out + shard->names[object->mentions[i].name].list_offset;
       u32 count = get32(list) + 1;
       put32(list, count);
-      put32(list + 4 * (size_t)count, object->mentions[i].entry + object->first_unit);
+      u32 unit = (u32)bits(object->mentions[i].entry, UNIT_BITS - 1, 0);
+      put32(list + 4 * (size_t)count,
+            object->mentions[i].entry - unit + object->units.items[unit].number);
     }
   }
 }
@@ -261,31 +261,53 @@ static void write_name_table(const Index *index, u8 *slots) {
   }
 }
 
+static u64 unit_entry_offset(const Index *index, u64 number) {
+  u64 types_before = number - MIN(number, index->unit_count);
+  return HEADER_SIZE + (number - types_before) * UNIT_SIZE + types_before * TYPE_UNIT_SIZE;
+}
+
+static u64 ranges_offset(const Index *index) {
+  return unit_entry_offset(index, (u64)index->unit_count + index->type_count);
+}
+
 static void write_tables(const Index *index, u8 *out) {
-  u64 ranges_offset = HEADER_SIZE + (u64)index->unit_count * UNIT_SIZE;
-  u64 slots_offset = ranges_offset + index->range_count * RANGE_SIZE;
-  // The list of type units is empty.
-  const u64 header[] = {INDEX_VERSION, HEADER_SIZE,  ranges_offset,
-                        ranges_offset, slots_offset, index->part_offsets[1]};
+  u64 slots_offset = ranges_offset(index) + index->range_count * RANGE_SIZE;
+  const u64 header[] = {
+      INDEX_VERSION,        HEADER_SIZE,  unit_entry_offset(index, index->unit_count),
+      ranges_offset(index), slots_offset, index->part_offsets[1]};
   for (size_t i = 0; i < LENGTH(header); i++)
     put32(out + 4 * i, header[i]);
-  u8 *range_out = out + ranges_offset;
-  u32 number = 0;
+  u8 *range_out = out + ranges_offset(index);
   for (u32 rank = 0; rank < index->link->objects.count; rank++) {
     VEC_FOR_EACH (unit, index->objects[rank].units) {
-      u8 *unit_out = out + HEADER_SIZE + (size_t)number * UNIT_SIZE;
+      u8 *unit_out = out + unit_entry_offset(index, unit->number);
       put64(unit_out, unit->section->address - unit->section->output->address + unit->offset);
-      put64(unit_out + 8, unit->size);
+      put64(unit_out + 8, unit->is_type ? unit->type_offset : unit->size);
+      if (unit->is_type)
+        put64(unit_out + 16, unit->signature);
       VEC_FOR_EACH (range, unit->ranges) {
         put64(range_out, range->begin);
         put64(range_out + 8, range->end);
-        put32(range_out + 16, number);
+        put32(range_out + 16, unit->number);
         range_out += RANGE_SIZE;
       }
-      number++;
     }
   }
   write_name_table(index, out + slots_offset);
+}
+
+// Returns how many there are.
+static u32 number_units(Index *index, bool of_types, u32 first) {
+  u32 count = 0;
+  for (u32 rank = 0; rank < index->link->objects.count; rank++) {
+    VEC_FOR_EACH (unit, index->objects[rank].units) {
+      if (unit->is_type == of_types) {
+        unit->number = first + count++;
+        index->range_count += unit->ranges.count;
+      }
+    }
+  }
+  return count;
 }
 
 static void write_part(UNUSED const Link *link, const Section *section, u32 part, u8 *out) {
@@ -302,12 +324,8 @@ void add_gdb_index(Link *link) {
   index->link = link;
   index->objects = NEW_ARRAY(ObjectIndex, link->objects.count);
   parallel_for(link->objects.count, read_object, index);
-  for (u32 rank = 0; rank < link->objects.count; rank++) {
-    index->objects[rank].first_unit = index->unit_count;
-    index->unit_count += index->objects[rank].units.count;
-    VEC_FOR_EACH (unit, index->objects[rank].units)
-      index->range_count += unit->ranges.count;
-  }
+  index->unit_count = number_units(index, false, 0);
+  index->type_count = number_units(index, true, index->unit_count);
   if (!index->unit_count)
     return;
 
@@ -318,11 +336,11 @@ void add_gdb_index(Link *link) {
   // GDB passes over an index without slots; one with empty slots would hide every name from it.
   index->slot_count = name_count ? 1ULL << log2_ceil(name_count + name_count / 3 + 1) : 0;
   u64 *offsets = index->part_offsets;
-  offsets[1] = HEADER_SIZE + (u64)index->unit_count * UNIT_SIZE + index->range_count * RANGE_SIZE +
-               index->slot_count * SLOT_SIZE;
+  offsets[1] =
+      ranges_offset(index) + index->range_count * RANGE_SIZE + index->slot_count * SLOT_SIZE;
   for (u32 i = 0; i < SHARDS; i++)
     offsets[i + 2] = offsets[i + 1] + index->shards[i].size;
-  if (offsets[SHARDS + 1] > UINT32_MAX || index->unit_count >> UNIT_BITS)
+  if (offsets[SHARDS + 1] > UINT32_MAX || (index->unit_count + index->type_count) >> UNIT_BITS)
     fatal("--gdb-index: the index would exceed its format's limit of 4 GiB or 2^24 units");
 
   Section *section =

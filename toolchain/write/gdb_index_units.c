@@ -14,6 +14,7 @@ enum {
   AT_LOW_PC = 0x11,
   AT_HIGH_PC = 0x12,
   AT_DECLARATION = 0x3c,
+  AT_SPECIFICATION = 0x47,
   AT_RANGES = 0x55,
   AT_ENUM_CLASS = 0x6d,
   AT_STR_OFFSETS_BASE = 0x72,
@@ -28,7 +29,8 @@ enum {
   FORM_STRING = 0x08,
   FORM_STRP = 0x0e,
   FORM_REF_ADDR = 0x10,
-  FORM_REF4 = 0x13,
+  FORM_REF1 = 0x11,
+  FORM_REF_UDATA = 0x15,
   FORM_INDIRECT = 0x16,
   FORM_STRX = 0x1a,
   FORM_ADDRX = 0x1b,
@@ -348,12 +350,12 @@ static void read_ranges(Parser *parser, const CodeAttributes *code) {
 // ---- Units ----
 
 static _Noreturn void refuse_unit(const CompileUnit *unit) {
-  elf_damaged(&unit->section->file->elf, "--gdb-index cannot read the unit at .debug_info+0x%llx",
-              unit->offset);
+  elf_damaged(&unit->section->file->elf, "--gdb-index cannot read the unit at %s+0x%llx",
+              unit->section->name, unit->offset);
 }
 
-// Reads the unit at parser->unit.offset. False for a type unit.
-static bool read_unit(Parser *parser) {
+// Reads the unit at parser->unit.offset.
+static void read_unit(Parser *parser) {
   CompileUnit *unit = &parser->unit;
   Cursor cursor = cursor_at(unit->section, unit->offset);
   Reader *reader = &cursor.reader;
@@ -374,8 +376,12 @@ static bool read_unit(Parser *parser) {
   parser->abbreviation_base = read_relocated(parser, &cursor, parser->offset_size);
   if (parser->version < 5)
     parser->address_size = (u32)read_fixed(reader, 1);
-  if (type == UNIT_TYPE || type == UNIT_SPLIT_TYPE)
-    return false;
+  unit->is_type = type == UNIT_TYPE || type == UNIT_SPLIT_TYPE ||
+                  equal_strings(unit->section->name, ".debug_types");
+  if (unit->is_type) {
+    unit->signature = read_fixed(reader, 8);
+    unit->type_offset = read_fixed(reader, parser->offset_size);
+  }
   if (type == UNIT_SKELETON || type == UNIT_SPLIT)
     read_skip(reader, 8);
 
@@ -387,7 +393,6 @@ static bool read_unit(Parser *parser) {
     refuse_unit(unit);
   parser->entries = cursor;
   read_ranges(parser, &code);
-  return true;
 }
 
 static Parser start_parser(const Link *link, const File *file) {
@@ -396,7 +401,7 @@ static Parser start_parser(const Link *link, const File *file) {
     Section *section = *each;
     if (!(section->marks & SECTION_DEBUG) || !section->live || !section->output || !section->data)
       continue;
-    if (equal_strings(section->name, ".debug_info"))
+    if (equal_strings(section->name, ".debug_info") || equal_strings(section->name, ".debug_types"))
       VEC_PUSH(parser.infos, section);
     else if (equal_strings(section->name, ".debug_abbrev"))
       parser.abbreviations = section;
@@ -418,8 +423,8 @@ CompileUnitVec read_compile_units(const Link *link, const File *file) {
   VEC_FOR_EACH (section, parser.infos) {
     for (u64 offset = 0; offset < (*section)->input_size; offset += parser.unit.size) {
       parser.unit = (CompileUnit){.section = *section, .offset = offset};
-      if (read_unit(&parser))
-        VEC_PUSH(units, parser.unit);
+      read_unit(&parser);
+      VEC_PUSH(units, parser.unit);
     }
   }
   return units;
@@ -450,15 +455,21 @@ typedef struct {
   bool has_children;
   bool is_declaration;
   bool is_enum_class;
-  u64 sibling; // an offset in the unit, or 0
+  u64 sibling;       // an offset in the unit, or 0
+  u64 specification; // likewise, of the declaration that this defines
   Attribute name;
 } Entry;
 
 // By code, each at its tag. Compilers number them without gaps, so the section's size bounds them.
-typedef VEC(Reader) Abbreviations;
+typedef struct {
+  Reader *items;
+  u32 count;
+  u32 capacity;
+  u64 base;
+} Abbreviations;
 
 static Abbreviations index_abbreviations(const Parser *parser) {
-  Abbreviations all = {0};
+  Abbreviations all = {.base = parser->abbreviation_base};
   Reader reader = follow(parser->abbreviations, parser->abbreviation_base).reader;
   for (u64 code, name; (code = read_uleb(&reader));) {
     if (code > parser->abbreviations->input_size)
@@ -489,8 +500,12 @@ static Entry read_entry(Parser *parser, const Abbreviations *abbreviations) {
     entry.is_enum_class |= name == AT_ENUM_CLASS;
     if (name == AT_NAME)
       entry.name = attribute;
-    if (name == AT_SIBLING && attribute.form == FORM_REF4)
+    if (attribute.form < FORM_REF1 || attribute.form > FORM_REF_UDATA)
+      continue;
+    if (name == AT_SIBLING)
       entry.sibling = attribute.value;
+    if (name == AT_SPECIFICATION)
+      entry.specification = attribute.value;
   }
   if (specifications.failed || parser->entries.reader.failed)
     refuse_unit(&parser->unit);
@@ -522,53 +537,124 @@ static bool is_scope(u64 tag) {
          tag == TAG_UNION || tag == TAG_ENUMERATION;
 }
 
-// What a scope declares is defined outside it, by an entry without a name. So the declaration
-// counts, at the price that GDB reads a few units in vain.
+// A constant in a class is only ever declared.
 static bool is_indexed(const Entry *entry, bool in_scope) {
   u64 tag = entry->tag;
-  if (tag == TAG_SUBPROGRAM || tag == TAG_VARIABLE)
+  if (tag == TAG_VARIABLE)
     return in_scope || !entry->is_declaration;
   if (tag == TAG_MEMBER)
     return entry->is_declaration;
-  return !entry->is_declaration && (is_scope(tag) || tag == TAG_TYPEDEF || tag == TAG_BASE_TYPE ||
-                                    tag == TAG_CONSTANT || tag == TAG_ENUMERATOR);
+  return !entry->is_declaration &&
+         (is_scope(tag) || tag == TAG_SUBPROGRAM || tag == TAG_TYPEDEF || tag == TAG_BASE_TYPE ||
+          tag == TAG_CONSTANT || tag == TAG_ENUMERATOR);
 }
 
-static const char *qualify(const char *scope, const char *name) {
-  return *scope ? format_string("%s::%s", scope, name) : name;
-}
+// A definition may stand outside its scope, and then refers to the declaration inside.
+typedef struct {
+  u64 offset;
+  const char *scope;
+  Attribute name;
+} Declaration;
 
-StringVec read_unit_names(const Link *link, const CompileUnit *unit) {
-  Parser parser = start_parser(link, unit->section->file);
-  parser.unit = (CompileUnit){.section = unit->section, .offset = unit->offset};
-  read_unit(&parser);
-  parser.skims = true;
-  Reader *reader = &parser.entries.reader;
-  const u8 *start = unit->section->data + unit->offset;
-  Abbreviations abbreviations = index_abbreviations(&parser);
-  StringVec names = {0};
-  StringVec scopes = {0}; // NULL inside a function
-  VEC_PUSH(scopes, "");
-  while (scopes.count && reader->at < reader->end) {
-    const char *scope = scopes.items[scopes.count - 1];
-    Entry entry = read_entry(&parser, &abbreviations);
-    const char *name = scope && is_indexed(&entry, *scope) ? entry_name(&parser, &entry) : NULL;
-    if (scope && entry.tag == TAG_NAMESPACE && !name)
-      name = "(anonymous namespace)";
-    if (name) {
-      name = qualify(scope, name);
-      VEC_PUSH(names, name);
-    }
-    scopes.count -= !entry.tag;
-    if (!entry.has_children)
-      continue;
-    const char *inner = is_scope(entry.tag) && scopes.count < DEEPEST_SCOPE ? name : NULL;
-    if (entry.tag == TAG_ENUMERATION && !entry.is_enum_class)
-      inner = scope;
-    if (!inner && entry.sibling > (u64)(reader->at - start) && entry.sibling <= unit->size)
-      reader->at = start + entry.sibling;
+// The vectors are used again for each unit.
+typedef struct {
+  Parser parser;
+  Abbreviations abbreviations;
+  VEC(Declaration) declarations;
+  VEC(u64) defined; // the offsets of declarations
+  StringVec scopes; // NULL inside a function
+} NameReader;
+
+static const Declaration *find_declaration(const NameReader *reader, u64 offset) {
+  for (u32 low = 0, high = offset ? reader->declarations.count : 0; low < high;) {
+    const Declaration *middle = &reader->declarations.items[low + (high - low) / 2];
+    if (middle->offset == offset)
+      return middle;
+    if (middle->offset < offset)
+      low += (high - low) / 2 + 1;
     else
-      VEC_PUSH(scopes, inner);
+      high = low + (high - low) / 2;
   }
-  return names;
+  return NULL;
+}
+
+static const char *qualified_name(const Parser *parser, const char *scope, const Entry *entry) {
+  const char *name = entry_name(parser, entry);
+  if (!name && entry->tag == TAG_NAMESPACE)
+    name = "(anonymous namespace)";
+  if (!name || !*scope)
+    return name;
+  char *joined = allocate(strlen(scope) + strlen(name) + sizeof "::");
+  stpcpy(stpcpy(stpcpy(joined, scope), "::"), name);
+  return joined;
+}
+
+// Notes what an entry outside functions names, and returns the scope of its children.
+static const char *note_entry(NameReader *reader, CompileUnit *unit, Entry *entry, u64 offset) {
+  const char *scope = reader->scopes.items[reader->scopes.count - 1];
+  bool opens_scope = is_scope(entry->tag) && entry->has_children;
+  if (entry->is_declaration)
+    VEC_PUSH(reader->declarations, (Declaration){offset, scope, entry->name});
+  if (entry->specification && entry->tag == TAG_SUBPROGRAM) {
+    VEC_PUSH(reader->defined, entry->specification);
+    return NULL;
+  }
+  const Declaration *declaration = find_declaration(reader, entry->specification);
+  if (declaration) {
+    scope = declaration->scope;
+    entry->name = declaration->name;
+  }
+  bool is_wanted = is_indexed(entry, *scope);
+  const char *name =
+      is_wanted || opens_scope ? qualified_name(&reader->parser, scope, entry) : NULL;
+  if (name && is_wanted)
+    VEC_PUSH(unit->names, name);
+  if (entry->tag == TAG_ENUMERATION && !entry->is_enum_class)
+    return scope;
+  return opens_scope && reader->scopes.count < DEEPEST_SCOPE ? name : NULL;
+}
+
+static void read_unit_names(NameReader *reader, CompileUnit *unit) {
+  Parser *parser = &reader->parser;
+  parser->unit = (CompileUnit){.section = unit->section, .offset = unit->offset};
+  parser->skims = false;
+  read_unit(parser);
+  parser->skims = true;
+  if (!reader->abbreviations.count || reader->abbreviations.base != parser->abbreviation_base)
+    reader->abbreviations = index_abbreviations(parser);
+  reader->declarations.count = reader->defined.count = reader->scopes.count = 0;
+  VEC_PUSH(reader->scopes, "");
+
+  const u8 *start = unit->section->data + unit->offset;
+  for (Reader *bytes = &parser->entries.reader; reader->scopes.count && bytes->at < bytes->end;) {
+    u64 offset = (u64)(bytes->at - start);
+    Entry entry = read_entry(parser, &reader->abbreviations);
+    const char *inner = NULL;
+    if (!entry.tag)
+      reader->scopes.count--;
+    else if (reader->scopes.items[reader->scopes.count - 1])
+      inner = note_entry(reader, unit, &entry, offset);
+    if (!inner && entry.sibling > offset && entry.sibling <= unit->size)
+      bytes->at = start + entry.sibling;
+    else if (entry.has_children)
+      VEC_PUSH(reader->scopes, inner);
+  }
+  VEC_FOR_EACH (offset, reader->defined) {
+    const Declaration *found = find_declaration(reader, *offset);
+    const char *name =
+        found ? qualified_name(parser, found->scope, &(Entry){.name = found->name}) : NULL;
+    if (name)
+      VEC_PUSH(unit->names, name);
+  }
+}
+
+void read_unlisted_names(const Link *link, const CompileUnitVec *units) {
+  NameReader reader = {0};
+  VEC_FOR_EACH (unit, *units) {
+    if (unit->lists_names)
+      continue;
+    if (!reader.parser.link)
+      reader.parser = start_parser(link, unit->section->file);
+    read_unit_names(&reader, unit);
+  }
 }
