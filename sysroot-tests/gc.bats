@@ -99,6 +99,27 @@ END
 }
 each_isa "an exception table lives only through its function" exceptions
 
+dead_personality() {
+  compile a.s <<'END'
+  .section .text.dead, "ax"
+  .cfi_startproc
+  .cfi_personality 0, personality
+  nop
+  .cfi_endproc
+  .text
+  .globl _start
+_start: .cfi_startproc
+  nop
+  .cfi_endproc
+END
+  both_fail "\.eh_frame.*undefined reference to \`personality'" ld a.o
+  pieces library personality
+  link_both ld -shared -o library.so library.o
+  link_both ld --gc-sections a.o library.so
+  refute_match personality "$(readelf -W --symbols a.out)"
+}
+each_isa "a removed function does not need its personality routine" dead_personality
+
 debug_data() {
   compile a.s <<'END'
   .section .text.dead, "ax"
@@ -110,12 +131,16 @@ _start: nop
   .dc.a dead + 4
   .section .debug_ranges
   .dc.a dead, dead + 4
+  .section .debug_line.text.dead
+  .byte 3
+  .section .debug_line.text
+  .byte 4
   .section .plain
   .byte 1
 END
   compile b.s <<<$'nop\n.section .debug_info\n.byte 2\n.section .plain\n.byte 2'
   link_both ld --gc-sections -o out a.o b.o
-  for section in .debug_info .debug_ranges .plain; do
+  for section in .debug_info .debug_ranges .debug_line .plain; do
     assert_same section_bytes out $section
   done
 }

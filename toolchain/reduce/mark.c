@@ -36,7 +36,7 @@ typedef struct {
   Link *link;
   Walker *walkers;        // per thread
   SectionVec **followers; // per file and section index; NULL for a file that has none
-  u8 *is_followed; // per symbol id
+  u8 *is_followed;        // per symbol id
   Map namesakes;
   SectionVec frontier;
   bool explains;
@@ -337,23 +337,24 @@ static bool describes_file(const Section *section) {
 }
 
 // With link-time optimisation, the debug data of one file refers to that of others.
-static bool shares_debug_data(const File *file) {
+static bool shares_debug_data(const Link *link, const File *file) {
   for (u32 i = file->elf.first_global; i < file->elf.symbol_count; i++) {
     const Section *section = file->section_by_index[elf_symbol_section(&file->elf, i)];
-    if (section && section->marks & SECTION_DEBUG)
+    if (section && section->marks & SECTION_DEBUG &&
+        global_symbol(link, file, i)->flags & SYMBOL_WANTED)
       return true;
   }
   return false;
 }
 
-static bool contributes(const File *file) {
+static bool contributes(const Link *link, const File *file) {
   VEC_FOR_EACH (item, file->sections) {
     const Section *section = *item;
     if (section->live == REACHED && section->flags & SHF_ALLOC && section->type != SHT_NOTE &&
         !(section->marks & SECTION_EH_FRAME) && !equal_strings(section->name, ".sframe"))
       return true;
   }
-  return shares_debug_data(file);
+  return shares_debug_data(link, file);
 }
 
 static void keep_descriptive_groups(const File *file) {
@@ -372,6 +373,23 @@ static void keep_descriptive_groups(const File *file) {
   }
 }
 
+// With --gdwarf-sections, .debug_line.text.f describes only .text.f. `code` has the file's
+// sections by name once they are needed.
+static bool describes_dead_code(const Section *section, Map *code) {
+  const char *name = section->marks & SECTION_DEBUG ? strchr(section->name + 1, '.') : NULL;
+  if (!name)
+    return false;
+  if (!code->count) {
+    VEC_FOR_EACH (other, section->file->sections) {
+      void **slot = map_slot(code, (*other)->name, strlen((*other)->name));
+      if (!*slot || (*other)->live == REACHED)
+        *slot = *other;
+    }
+  }
+  const Section *described = map_get(code, name, strlen(name));
+  return described && described->flags & SHF_EXECINSTR && described->live != REACHED;
+}
+
 static void report_removal(const Link *link, const Section *section) {
   const File *file = section->file;
   const char *name = section->name;
@@ -384,12 +402,14 @@ static void report_removal(const Link *link, const Section *section) {
 static void sweep_file(Link *link, File *file) {
   if (file->kind == FILE_INTERNAL)
     return;
-  bool is_described = contributes(file), groups_are_settled = false;
+  bool is_described = contributes(link, file), groups_are_settled = false;
+  Map code = {0};
   VEC_FOR_EACH (item, file->sections) {
     Section *section = *item;
     if (section->live == UNREACHED && is_described && describes_file(section)) {
       if (!section->group && !(section->flags & SHF_LINK_ORDER)) {
-        section->live = REACHED;
+        if (!describes_dead_code(section, &code))
+          section->live = REACHED;
       } else if (!groups_are_settled) {
         keep_descriptive_groups(file);
         groups_are_settled = true;

@@ -40,20 +40,46 @@ static void scan_records(Link *link, Section *section, u32 first, u32 end, U32Ve
     VEC_PUSH(*sites, first + part.dynamic_sites[i]);
 }
 
+// Scans up to a record that is left out, and moves `first` past it.
+static void skip_record(Link *link, const FrameRecord *record, u32 *first, U32Vec *sites) {
+  if (*first < record->first_reloc)
+    scan_records(link, record->section, *first, record->first_reloc, sites);
+  *first = record->first_reloc + record->reloc_count;
+}
+
+static bool is_needed(const File *file, const FrameRecord *fde) {
+  const Section *function = file->section_by_index[fde->function];
+  return function->live && !function->leader;
+}
+
+// A CIE that no function needs must not ask for its personality routine.
+static const bool *find_needed_cies(const File *file) {
+  bool *needed = NEW_ARRAY(bool, file->frames->cies.count);
+  VEC_FOR_EACH (fde, file->frames->fdes) {
+    if (!needed[fde->cie])
+      needed[fde->cie] = is_needed(file, fde);
+  }
+  return needed;
+}
+
 static void scan_frames(Link *link, Section *section) {
   const File *file = section->file;
   const Frames *frames = file->frames;
+  const FrameRecord *cies = frames->cies.items;
+  const bool *needed_cies = find_needed_cies(file);
   U32Vec sites = {0};
   VEC_PUSH(sites, 0);
   u32 first = 0;
-  for (u32 i = 0; i < frames->fdes.count; i++) {
+  for (u32 i = 0, cie = 0; i < frames->fdes.count; i++) {
     const FrameRecord *fde = &frames->fdes.items[frames->file_order ? frames->file_order[i] : i];
-    const Section *function = file->section_by_index[fde->function];
-    if (fde->section != section || (function->live && !function->leader))
+    if (fde->section != section || is_needed(file, fde))
       continue;
-    if (first < fde->first_reloc)
-      scan_records(link, section, first, fde->first_reloc, &sites);
-    first = fde->first_reloc + fde->reloc_count;
+    for (; cie < frames->cies.count &&
+           (cies[cie].section != section || cies[cie].offset < fde->offset);
+         cie++)
+      if (cies[cie].section == section && !needed_cies[cie])
+        skip_record(link, &cies[cie], &first, &sites);
+    skip_record(link, fde, &first, &sites);
   }
   scan_records(link, section, first, section->reloc_count, &sites);
   sites.items[0] = sites.count - 1;
