@@ -64,12 +64,13 @@ same_link() {
 
 # GNU ld's --help goes on to other targets' options, which begin at the first foreign emulation.
 every_gnu_option() {
-  local name status
+  local name keywords status
   output=$(tool ld.bfd --help | sed -E '/^(i386pe|armelf)/,$d' | grep '^  -' | sed 's/^  //; s/  .*//')
   for name in $(grep -oE '(^|, )--?[A-Za-z][-A-Za-z0-9_]+' <<<"$output" | tr -d ', ' | sort -u); do
     [[ $(invoke_xld ld "$name" 2>&1) != *'unrecognized option'* ]] || fail "$name is unknown"
   done
-  for name in $(sed -nE 's/^-z ([-a-z0-9]+)([[ ].*)?$/\1/p' <<<"$output" | sort -u); do
+  keywords=$(sed -nE 's/^-z ([-a-z0-9]+)([[ ].*)?$/\1/p' <<<"$output" | sort -u)
+  for name in $keywords; do
     status=$(invoke_xld ld -z "$name" -v 2>&1)
     assert_equal "$status" "$BANNER"
   done
@@ -134,9 +135,9 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
 @test "response files that include themselves, or multiply, are refused" {
   echo @loop >loop
   xld_fails 'loop: response files nest more than 100 deep' ld @loop
-  for ((i = 0; i < 40; i++)); do echo "@$((i + 1)) @$((i + 1))" >"$i"; done
-  : >40
-  xld_fails 'more than 100000 response files' ld @0
+  for ((i = 0; i < 40; i++)); do echo "@r$((i + 1)) @r$((i + 1))" >"r$i"; done
+  : >r40
+  xld_fails 'more than 100000 response files' ld @r0
 }
 
 @test "250,000 arguments are no trouble" {

@@ -65,7 +65,7 @@ on_isas x86_64 "a second thread takes a spare token from make's FIFO" under_make
   assert_equal "$(tokens_left)" abc
 }
 
-# shellcheck disable=SC2086
+# shellcheck disable=SC2086,SC2094
 @test "a jobserver that is out of reach means one thread, and other files are left alone" {
   echo text >file
   MAKEFLAGS=--jobserver-auth=fifo:absent runs_threads 1 $LINK

@@ -76,7 +76,9 @@ ALWAYS_INLINE u32 search_trie(const Trie *trie, const char *name, u32 lowest, Ra
       if (matches && filter(context, rank))
         best = rank;
     }
-  } while (*rest && (node = find_child(trie, node, *rest++)));
+    node = *rest ? find_child(trie, node, *rest) : 0;
+    rest++;
+  } while (node);
   return best == UINT32_MAX ? 0 : best;
 }
 
