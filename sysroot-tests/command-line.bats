@@ -106,6 +106,7 @@ each_isa "every option and keyword that GNU ld lists is known" every_gnu_option
   both_fail "invalid argument '0xg'; expected a hexadecimal number" ld main.o -Ttext=0xg
   both_fail 'must be a power of 2' ld main.o -z max-page-size=3000
   both_fail 'common page size .* > maximum' ld main.o -z max-page-size=4096 -z common-page-size=8192
+  xld_fails 'expected at most 1000000' ld -shared main.o --spare-dynamic-tags=4000000000
   both_fail 'group ended before it began' ld main.o --end-group
   both_fail 'no state pushed' ld main.o --pop-state
   both_fail '-r and -shared may not be used together' ld main.o -shared -r

@@ -41,6 +41,20 @@ hardened() {
 }
 each_isa "execute-only code, a read-only .dynamic and spare program headers" hardened
 
+separate_pages() {
+  local offset size end=0
+  constructors
+  link_xld cc -o app main.o a.o -Wl,-z,separate-loadable-segments,-z,max-page-size=0x10000
+  run_xld app
+  assert_equal "$output" a
+  while read -r _ offset _ _ size _; do
+    assert_true "$offset >> 16 >= ($end + 0xffff) >> 16"
+    end=$((offset + size))
+  done < <(readelf -lW app | grep '^ *LOAD')
+  assert_true "$end > 0x30000"
+}
+each_isa "-z separate-loadable-segments lets no two segments share a page" separate_pages
+
 sections() {
   compile main.s <<'END'
 .globl _start

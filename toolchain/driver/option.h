@@ -91,6 +91,7 @@ extern const OptionTable keyword_table; // what follows -z
 #define STRING(name) STORE(set_string, name)
 #define LIST(name) STORE(add_string, name)
 #define NUMBER(name) STORE(set_number, name)
+#define NUMBER_UP_TO(name, limit) NUMBER(name), .value = (limit)
 // The argument lists the words in the order of their values; no argument means `first`.
 #define CHOICE(name, first) STORE(set_choice, name), .value = (first)
 #define IGNORED CALL(ignore_option)
@@ -112,8 +113,8 @@ OptionAction add_input_option, add_just_symbols, add_plugin, add_plugin_argument
     set_color, set_compression, set_demangling, set_dynamic_linker, set_fix_843419, set_group,
     set_hpux_mode, set_input_format, set_kind, set_lam_report, set_magic, set_map,
     set_package_metadata, set_page_size, set_report_level, set_shuffle, set_small_data_size,
-    set_spare_headers, set_threads, set_time_trace, set_unresolved, set_verbose, set_warn_execstack,
-    silence_warnings, start_group;
+    set_threads, set_time_trace, set_unresolved, set_verbose, set_warn_execstack, silence_warnings,
+    start_group;
 void add_input(CommandLine *line, InputKind kind, const char *name);
 
 // ---- options.c ----

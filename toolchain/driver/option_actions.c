@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { MAX_SPARE_HEADERS = 1000 };
-
 static _Noreturn void reject_value(const OptionUse *use, const char *expected) {
   fatal("%.*s: invalid argument '%s'; expected %s", (int)strcspn(use->spelling, "="), use->spelling,
         use->value, expected);
@@ -100,8 +98,9 @@ void add_joined(CommandLine *line, const OptionUse *use) {
 
 void set_number(CommandLine *line, const OptionUse *use) {
   u64 number = parse_number(use, use->value, 0);
-  if (use->option->field_size < sizeof(u64) && number > UINT32_MAX)
-    reject_value(use, "a number that fits in 32 bits");
+  u64 limit = use->option->value ? use->option->value : ~0ULL >> (64 - 8 * use->option->field_size);
+  if (number > limit)
+    reject_value(use, format_string("at most %llu", limit));
   store(line, use, number);
 }
 
@@ -374,13 +373,6 @@ void add_section_alignment(CommandLine *line, const OptionUse *use) {
 void set_shuffle(CommandLine *line, const OptionUse *use) {
   line->options.shuffle = SHUFFLE_SEEDED;
   line->options.shuffle_seed = use->value ? parse_number(use, use->value, 0) : clock_nanoseconds();
-}
-
-void set_spare_headers(CommandLine *line, const OptionUse *use) {
-  u64 count = parse_number(use, use->value, 0);
-  if (count > MAX_SPARE_HEADERS)
-    reject_value(use, format_string("at most %d", MAX_SPARE_HEADERS));
-  line->options.spare_program_headers = (u32)count;
 }
 
 // The row's first name is "T" and the segment's. -Ttext, -Tdata and -Tbss also move a section.

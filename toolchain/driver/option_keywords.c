@@ -31,6 +31,8 @@ static const Option rows[] = {
   {"norelro", NULL, "Make no PT_GNU_RELRO segment", NO(z.relro)},
   {"separate-code", NULL, "Give code pages of its own", YES(z.separate_code)},
   {"noseparate-code", NULL, "Let code share pages with read-only data", NO(z.separate_code)},
+  {"separate-loadable-segments", NULL, "Give every segment pages of its own",
+   ON(z.separate_loadable_segments)},
   {"keep-text-section-prefix", NULL, "Keep .text.hot, .text.unlikely and their kin apart",
    ON(z.keep_text_section_prefix)},
   {"nokeep-text-section-prefix", NULL, "Put them in .text (default)",

@@ -219,7 +219,7 @@ static void settle_options(CommandLine *line) {
   if (options->plugins.count)
     VEC_FOR_EACH (argument, line->lto_arguments)
       VEC_PUSH(options->plugins.items[options->plugins.count - 1].arguments, *argument);
-  if (options->execute_only)
+  if (options->execute_only || options->z.separate_loadable_segments)
     options->z.separate_code = TRI_YES;
   if (options->z.nosectionheader)
     options->strip = STRIP_ALL;

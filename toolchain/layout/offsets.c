@@ -55,6 +55,9 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
   const Layout *layout = cursor->layout;
   u64 first_address = segment->address;
   u64 first_offset = cursor->offset;
+  if (layout->link->options.z.separate_loadable_segments && !plan->has_file_header &&
+      !plan->has_program_headers)
+    first_offset = align_up(first_offset, segment->alignment);
   if (plan->count)
     first_offset += (first_address - first_offset) & (segment->alignment - 1);
   segment->offset = first_offset;

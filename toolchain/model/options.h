@@ -131,6 +131,7 @@ typedef struct {
   bool nocopyreloc;
   bool nosectionheader;
   bool rodynamic;
+  bool separate_loadable_segments;
   bool keep_text_section_prefix;
   bool unique_symbol;
   bool memory_seal;
