@@ -173,7 +173,8 @@ static Start start_output(Scope *outer, Plan *plan) {
   OutputSection *output = &plan->output;
   Start start = {given_alignment(layout, plan, outer->dot), 1, 0};
   output->alignment = MAX(start.given_alignment, 1ULL << plan->member_alignment_log2);
-  output->alignment = MAX(output->alignment, plan->least_alignment);
+  if (!plan->description->subalignment)
+    output->alignment = MAX(output->alignment, plan->least_alignment);
 
   plan->used_region = choose_region(layout, plan);
   u64 address = plan->used_region->current;
@@ -181,6 +182,7 @@ static Start start_output(Scope *outer, Plan *plan) {
   if (plan->address) {
     outer->looks_ahead = false;
     address = absolute_value(evaluate(outer, plan->address));
+    outer->dot = address;
     start.alignment = start.given_alignment;
     if (outer->looks_ahead)
       add_problem(layout, PROBLEM_FATAL, plan->location,
@@ -266,18 +268,22 @@ static void finish_output(Scope *outer, Plan *plan, const Start *start) {
     advance_region(layout, plan, plan->load_region, output->load_address + size, false);
 }
 
-static void run_output(Scope *outer, Plan *plan) {
+// Returns whether the location counter has moved past the section.
+static bool run_output(Scope *outer, Plan *plan) {
   Layout *layout = outer->layout;
   const Link *link = layout->link;
   OutputSection *output = &plan->output;
   outer->previous = plan;
-  if (!plan->exists)
-    return;
+  if (!plan->exists) {
+    if (plan->address)
+      outer->dot = absolute_value(evaluate(outer, plan->address));
+    return false;
+  }
   Start start = start_output(outer, plan);
   plan->pass = layout->pass;
 
   bool keeps_inputs = is_relocatable(link) || link->options.emit_relocs;
-  plan->is_kept = plan->has_bytes || (keeps_inputs && plan->lasting_makeup.lacking_flags) ||
+  plan->is_kept = plan->has_bytes || (plan->kind & KIND_KEPT) || (keeps_inputs && plan->lasting_makeup.lacking_flags) ||
                   (is_relocatable(link) && plan->has_symbols);
   Scope scope = {.layout = layout, .section = plan, .previous = plan, .dot = output->address};
   output->fills.count = 0;
@@ -292,8 +298,29 @@ static void run_output(Scope *outer, Plan *plan) {
   output->load_address = load_address(layout, plan, &start);
   if (!is_relocatable(link) && passes_on_load_offset(plan))
     plan->used_region->last = plan;
-  if (plan->is_kept || plan->has_symbols)
-    finish_output(outer, plan, &start);
+  if (!plan->is_kept && !plan->has_symbols)
+    return false;
+  finish_output(outer, plan, &start);
+  return true;
+}
+
+// The address of a section that is left out moves the location counter for later sections, but not
+// for symbols, which see `symbol_dot`.
+static void run_outer_step(Scope *scope, Step *step, u64 *symbol_dot) {
+  Layout *layout = scope->layout;
+  u64 dot = scope->dot;
+  bool is_same = dot == *symbol_dot;
+  DataSegment data = layout->data;
+  scope->dot = *symbol_dot;
+  run_step(scope, step);
+  *symbol_dot = scope->dot;
+  if (!is_same) {
+    scope->dot = dot;
+    layout->data = data;
+    if (step->kind == STEP_ASSIGNMENT && !step->variable)
+      scope->dot = absolute_value(evaluate(scope, step_expression(step)));
+  }
+  layout->default_region->current = scope->dot;
 }
 
 static void run_pass(Layout *layout) {
@@ -305,13 +332,12 @@ static void run_pass(Layout *layout) {
       (*plan)->region->current = 0; // never declared
   }
   Scope scope = {.layout = layout, .section = layout->absolute};
+  u64 symbol_dot = 0;
   FOR_EACH_STEP(step, &layout->steps) {
-    if (step->kind != STEP_OUTPUT) {
-      run_step(&scope, step);
-      layout->default_region->current = scope.dot;
-    } else if (is_listed(step->plan)) {
-      run_output(&scope, step->plan);
-    }
+    if (step->kind != STEP_OUTPUT)
+      run_outer_step(&scope, step, &symbol_dot);
+    else if (is_listed(step->plan) && run_output(&scope, step->plan))
+      symbol_dot = scope.dot;
   }
   update_bounds(layout);
 }

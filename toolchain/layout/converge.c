@@ -119,12 +119,6 @@ static Plan *nearby_plan(const Plan *plan, Plan *before, Plan *after) {
   return is_before ? before : after;
 }
 
-// The mark that xld leaves in .comment is no reason to move a symbol there.
-static bool can_be_home(const Plan *plan) {
-  return plan->is_kept && ((plan->kind & KIND_ALLOCATED) || plan->lasting_makeup.lacking_flags ||
- !plan->has_synthetic);
-}
-
 // Symbols in an output section that was left out keep their addresses, but need another section.
 static void rehome_symbols(const Layout *layout) {
   Plan *before = NULL;
@@ -199,7 +193,7 @@ static const char *adjust_sections(Layout *layout, u32 *round) {
   return changed;
 }
 
-// SUBALIGN packs the members, but the output section is still aligned as they asked.
+// What the members asked for still counts if they are thread-local.
 static void prepare_subalignment(Layout *layout, Plan *plan) {
   u64 alignment = evaluate_outside(layout, plan->description->subalignment, 0);
   plan->subalignment_log2 = (u8)MIN(log2_ceil(alignment), 63);

@@ -18,10 +18,9 @@ static ElfSegment start_segment(const Layout *layout, const SegmentPlan *plan) {
                         .address = plan->address,
                         .alignment = segment_alignment(layout, plan)};
   for (u32 i = 0; i < plan->count; i++) {
-    const Plan *section = member(layout, plan, i);
+    u64 flags = member(layout, plan, i)->output.flags;
     if (plan->type == PT_LOAD || plan->type == PT_DYNAMIC)
-      segment.flags |=
-          (section->kind & KIND_WRITABLE ? PF_W : 0) | (section->kind & KIND_CODE ? PF_X : 0);
+      segment.flags |= (flags & SHF_WRITE ? PF_W : 0) | (flags & SHF_EXECINSTR ? PF_X : 0);
   }
   if (plan->count) {
     segment.address = member(layout, plan, 0)->output.address;

@@ -78,7 +78,7 @@ static Plan *last_alike(const Adoption *adoption, u32 kind, u32 mask, u32 type) 
     if (step->kind != STEP_OUTPUT)
       continue;
     Plan *plan = step->plan;
-    if (type && plan->exists && (!inherits_type(plan) || plan->output.type != type))
+    if (type && plan->exists && plan->early_type != type)
       continue;
     if (!((apparent_kind(adoption, plan) ^ kind) & mask))
       return plan;
@@ -233,8 +233,9 @@ static bool can_join(const Link *link, const Plan *plan, const Section *section)
   if (is_relocatable(link) &&
       ((plan->output.flags ^ section->flags) & (SHF_MASKOS | SHF_MASKPROC | SHF_LINK_ORDER)))
     return false;
-  return !plan->first_member || plan->first_member->type == section->type ||
-         plan->output.type == section->type;
+  // The linker's own sections stand in for inputs of any type.
+  return plan->early_type == section->type || section->synthetic ||
+         (plan->first_member && plan->first_member->synthetic);
 }
 
 static Plan *namesake(const Layout *layout, const Section *section, const char *name) {

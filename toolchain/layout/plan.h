@@ -24,6 +24,7 @@ enum {
   KIND_DATA = 32,
   KIND_TLS = 64,
   KIND_DEBUG = 128,
+  KIND_KEPT = 256, // an input section under KEEP, which keeps its output even if it is empty
 };
 
 // Unions over members, so that threads can gather them in any order.
@@ -149,6 +150,7 @@ struct Plan {
   u64 settled[3]; // its addresses and size after the last run of the script
   u64 least_alignment;
   u32 kind;
+  u32 early_type; // what orphans compare theirs with; SHT_NULL if only the flags will decide
   u32 position; // in layout->plans
   u32 absent;   // members left out of output.members
   u32 pass;     // the last one that reached it
@@ -222,6 +224,7 @@ struct Layout {
   VEC(Rule *) rules; // by Section.rule, until blocks take that over; 0 is for orphans
   u32 script_rule_count;
   SectionMatcher *matcher;
+  SectionMatcher *keep_matcher; // the descriptions under KEEP
   VEC(Block) blocks;
   Region *regions; // as in the script, then the default one
   Region *default_region;
@@ -278,6 +281,12 @@ static inline bool is_listed(const Plan *plan) {
   return !plan->is_disabled && !plan->description->is_discard;
 }
 
+// The mark that xld leaves in .comment is no reason to move a symbol there.
+static inline bool can_be_home(const Plan *plan) {
+  return plan->is_kept && ((plan->kind & KIND_ALLOCATED) || plan->lasting_makeup.lacking_flags ||
+                           !plan->has_synthetic);
+}
+
 static inline bool is_tbss(const Plan *plan) {
   return (plan->kind & (KIND_TLS | KIND_LOADED)) == KIND_TLS;
 }
@@ -322,8 +331,6 @@ void move_inserted_steps(Layout *layout);
 bool names_family(const char *name, const char *family);
 u32 section_kind(const Section *section);
 void add_to_makeup(Makeup *makeup, const Section *section);
-// Whether the output has the type of its first member, as the script does not make it unlike that.
-bool inherits_type(const Plan *plan);
 // Derives the plan's kind, and the output's type, flags and entry size, from its makeup.
 void describe_output(const Layout *layout, Plan *plan);
 

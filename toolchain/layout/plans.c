@@ -341,7 +341,8 @@ u32 section_kind(const Section *section) {
 }
 
 void add_to_makeup(Makeup *makeup, const Section *section) {
-  u32 kind = section_kind(section);
+  bool is_kept = (section->marks & SECTION_KEEP) && section->index;
+  u32 kind = section_kind(section) | (is_kept ? KIND_KEPT : 0);
   ATOMIC_OR(&makeup->kind, kind);
   ATOMIC_OR(&makeup->flags, section->flags);
   ATOMIC_OR(&makeup->lacking_flags, ~section->flags);
@@ -373,57 +374,61 @@ bool names_family(const char *name, const char *family) {
   return strncmp(name, family, size) == 0 && (!name[size] || name[size] == '.');
 }
 
+typedef struct {
+  const char *family;
+  u32 type;
+  u32 flags;
+} KnownName;
+
 // What the ABI says of a section of this name, which counts only if it has no input sections.
-static u32 flags_by_name(const char *name) {
+static KnownName known_name(const char *name) {
   enum { CODE = SHF_ALLOC | SHF_EXECINSTR, DATA = SHF_ALLOC | SHF_WRITE };
-  static const struct {
-    const char *family;
-    u32 flags;
-  } known[] = {
-      {".text", CODE},        {".init", CODE},       {".fini", CODE},
-      {".rodata", SHF_ALLOC}, {".data", DATA},       {".bss", DATA},
-      {".noinit", DATA},      {".persistent", DATA}, {".preinit_array", DATA},
-      {".init_array", DATA},  {".fini_array", DATA},
+  static const KnownName known[] = {
+      {".text", SHT_PROGBITS, CODE},         {".init", SHT_PROGBITS, CODE},
+      {".fini", SHT_PROGBITS, CODE},         {".rodata", SHT_PROGBITS, SHF_ALLOC},
+      {".data", SHT_PROGBITS, DATA},         {".persistent", SHT_PROGBITS, DATA},
+      {".bss", SHT_NOBITS, DATA},            {".noinit", SHT_NOBITS, DATA},
+      {".init_array", SHT_INIT_ARRAY, DATA}, {".preinit_array", SHT_PREINIT_ARRAY, DATA},
+      {".fini_array", SHT_FINI_ARRAY, DATA}, {".note", SHT_NOTE, 0},
+      {".comment", SHT_PROGBITS, 0},
   };
   for (u32 i = 0; i < LENGTH(known); i++)
-    if (names_family(name, known[i].family))
-      return known[i].flags;
-  return 0;
+    if (name[0] && name[1] == known[i].family[1] && names_family(name, known[i].family))
+      return known[i];
+  return (KnownName){0};
 }
 
-bool inherits_type(const Plan *plan) {
+static bool is_array_type(u32 type) {
+  return type == SHT_INIT_ARRAY || type == SHT_FINI_ARRAY || type == SHT_PREINIT_ARRAY;
+}
+
+// Whether the script leaves the output like its first member.
+static bool inherits_type(const Plan *plan) {
   const OutputDescription *description = plan->description;
-  if (!plan->first_member || description->type == SECTION_NOLOAD)
-    return false;
   u32 kind = section_kind(plan->first_member);
-  if (description->read_only && (kind & KIND_WRITABLE))
+  if (description->type == SECTION_NOLOAD || (description->read_only && (kind & KIND_WRITABLE)))
     return false;
   if (description->type == SECTION_NOALLOC)
     return !(kind & KIND_ALLOCATED);
   return !plan->has_leading_data || (kind & KIND_LOADED);
 }
 
-static u32 output_type(const Plan *plan) {
-  const char *name = plan->output.name;
+static u32 early_type(const Plan *plan) {
   const Expr *given = plan->description->elf_type;
   if (given && given->kind == EXPR_NUMBER && !plan->first_member)
     return (u32)given->value;
-  if (plan->description->type == SECTION_NOLOAD && (plan->kind & KIND_ALLOCATED))
+  u32 named = known_name(plan->output.name).type;
+  if (!plan->first_member || is_array_type(named))
+    return named;
+  return inherits_type(plan) ? plan->first_member->type : SHT_NULL;
+}
+
+static u32 output_type(const Plan *plan) {
+  bool is_given = plan->description->elf_type && !plan->first_member;
+  if (!is_given && (plan->kind & (KIND_ALLOCATED | KIND_CONTENTS)) == KIND_ALLOCATED)
     return SHT_NOBITS;
-  if (names_family(name, ".init_array"))
-    return SHT_INIT_ARRAY;
-  if (names_family(name, ".fini_array"))
-    return SHT_FINI_ARRAY;
-  if (names_family(name, ".preinit_array"))
-    return SHT_PREINIT_ARRAY;
-  if (!plan->first_member && starts_with(name, ".note"))
-    return SHT_NOTE;
-  if (!plan->first_member)
-    return names_family(name, ".bss") && !plan->has_data ? SHT_NOBITS : SHT_PROGBITS;
-  u32 type = inherits_type(plan) ? plan->first_member->type : SHT_PROGBITS;
-  if (!(plan->kind & KIND_CONTENTS))
-    return SHT_NOBITS;
-  return type == SHT_NOBITS ? SHT_PROGBITS : type;
+  bool has_bytes = plan->early_type == SHT_NOBITS && !is_given && (plan->kind & KIND_CONTENTS);
+  return !plan->early_type || has_bytes ? SHT_PROGBITS : plan->early_type;
 }
 
 void describe_output(const Layout *layout, Plan *plan) {
@@ -431,12 +436,12 @@ void describe_output(const Layout *layout, Plan *plan) {
   const Makeup *makeup = &plan->makeup;
   OutputSection *output = &plan->output;
   plan->kind = plan_kind(plan);
+  plan->early_type = early_type(plan);
   output->type = output_type(plan);
 
   bool same_entries = !(makeup->entry_bits & makeup->lacking_entry_bits);
   output->entry_size = same_entries ? makeup->entry_bits : 0;
-  if (output->type == SHT_INIT_ARRAY || output->type == SHT_FINI_ARRAY ||
-      output->type == SHT_PREINIT_ARRAY)
+  if (is_array_type(output->type))
     output->entry_size = link->word_size;
 
   u32 merging = SHF_MERGE | SHF_STRINGS;
@@ -454,7 +459,7 @@ void describe_output(const Layout *layout, Plan *plan) {
   output->flags = flags | (plan->kind & KIND_ALLOCATED ? SHF_ALLOC : 0) |
                   (plan->kind & KIND_WRITABLE ? SHF_WRITE : 0);
   if (!makeup->lacking_flags)
-    output->flags |= flags_by_name(output->name);
+    output->flags |= known_name(output->name).flags;
   output->anchor.flags = (u32)output->flags;
   output->anchor.type = output->type;
 }

@@ -1,13 +1,28 @@
 // Finds, for every input section, the description in the script that takes it.
 #include "layout/plan.h"
 
-void compile_rules(Layout *layout) {
+static SectionMatcher *compile_matcher(const Layout *layout, bool only_kept) {
   InputDescription **descriptions = NEW_ARRAY(InputDescription *, layout->rules.count);
   u32 count = 0;
-  for (u32 i = 1; i < layout->rules.count; i++)
-    if (layout->rules.items[i]->description)
-      descriptions[count++] = layout->rules.items[i]->description;
-  layout->matcher = compile_section_matcher(descriptions, count);
+  for (u32 i = 1; i < layout->rules.count; i++) {
+    InputDescription *description = layout->rules.items[i]->description;
+    if (description && (description->keep || !only_kept))
+      descriptions[count++] = description;
+  }
+  return compile_section_matcher(descriptions, count);
+}
+
+void compile_rules(Layout *layout) {
+  layout->matcher = compile_matcher(layout, false);
+  layout->keep_matcher = compile_matcher(layout, true);
+}
+
+// KEEP counts even where an earlier description takes the section.
+static bool is_kept(const Layout *layout, const Section *section) {
+  if (section->input_size && !layout->link->options.gc_sections)
+    return false; // it would make no difference
+  SectionQuery query = {section->file->archive, section->file->path, section->name, section->flags};
+  return next_section_match(layout->keep_matcher, &query, &(SectionMatch){0});
 }
 
 bool is_unique_section(const Link *link, const Section *section) {
@@ -94,7 +109,7 @@ static void match_file(void *context, u32 index) {
         (rule ? discards(layout, rule) : discards_orphans && !(section->marks & SECTION_COMMON))) {
       section->marks |= SECTION_DISCARDED;
       section->live = 0;
-    } else if (rule && layout->rules.items[rule]->description->keep) {
+    } else if ((rule && layout->rules.items[rule]->description->keep) || is_kept(layout, section)) {
       section->marks |= SECTION_KEEP;
     }
   }

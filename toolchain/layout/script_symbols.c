@@ -366,7 +366,7 @@ typedef struct {
 static Plan *surrounding_plan(const Layout *layout, const Surroundings *around) {
   if (!around->current || around->looks_next) {
     u32 next = around->next;
-    while (next < MIN(around->end, layout->plans.count) && !layout->plans.items[next]->is_kept)
+    while (next < MIN(around->end, layout->plans.count) && !can_be_home(layout->plans.items[next]))
       next++;
     if (next == layout->plans.count)
       return showing_plan_before(layout, layout->absolute->earlier);

@@ -41,8 +41,10 @@ static int compare_plans(const void *left, const void *right, UNUSED const void 
 
 // ---- PHDRS ----
 
-static void add_listed_members(Layout *layout, const PhdrDescription *phdr, u32 type) {
-  const StringVec *inherited = NULL;
+// A section that names no segment is in those of the one before it. As in GNU ld, that wraps
+// around: for each segment but the first, the first section follows the last.
+static const StringVec *add_listed_members(Layout *layout, const PhdrDescription *phdr, u32 type,
+                                           const StringVec *inherited) {
   VEC_FOR_EACH (plan, layout->plans) {
     if (!inherited && (*plan)->phdrs->count)
       inherited = (*plan)->phdrs;
@@ -57,9 +59,11 @@ static void add_listed_members(Layout *layout, const PhdrDescription *phdr, u32 
         contains_string(inherited, phdr->name))
       add_member(layout, plan);
   }
+  return inherited;
 }
 
 static void plan_listed_segments(Layout *layout) {
+  const StringVec *inherited = NULL;
   VEC_FOR_EACH (phdr, layout->link->script.phdrs) {
     SegmentPlan *segment = add_segment(layout, (u32)evaluate_outside(layout, phdr->type, 0));
     segment->has_file_header = phdr->has_file_header;
@@ -70,7 +74,7 @@ static void plan_listed_segments(Layout *layout) {
     segment->has_load_address = phdr->load_address;
     if (phdr->load_address)
       segment->load_address = evaluate_outside(layout, phdr->load_address, 0);
-    add_listed_members(layout, phdr, segment->type);
+    inherited = add_listed_members(layout, phdr, segment->type, inherited);
   }
 }
 
@@ -190,7 +194,7 @@ static void plan_notes(Layout *layout) {
     const OutputSection *output = &plan->output;
     if (!plan->is_kept)
       continue;
-    if (output->type != SHT_NOTE || !is_allocated(plan)) {
+    if (output->type != SHT_NOTE || !is_allocated(plan) || !(plan->kind & KIND_LOADED)) {
       last = NULL;
       continue;
     }
