@@ -74,10 +74,10 @@ END
     --orphan-handling=error
 }
 
-# GNU ld's map also lists its own empty sections, and symbols and inputs in other places.
+# The map with long names joined to their lines, less what either linker makes by itself.
 comparable_map() {
-  grep -vE '^ ?\.(i?got|i?plt|rela?|comment|riscv)|attributes|^(LOAD|$)| 0x0 |^ +0x\S+ +_GLOBAL' map |
-    grep -v '^_GLOBAL_OFFSET_TABLE_'
+  sed -E '/^ ?\.\S+$/ { N; s/\n +0x/ 0x/ }' map |
+    grep -vE '^ ?\.(i?got|i?plt|rela?|comment|riscv|note)|^(LOAD|Merging|$)| 0x0 |_GLOBAL_OFFSET'
 }
 
 link_map() {

@@ -31,6 +31,7 @@ SECTIONS {
   after = .;
   size = __load_stop_two - __load_start_two;
   second = __load_start_two;
+  /DISCARD/ : { *(.got* .igot*) }
 }
 END
   assert_symbols constant=0x4000 variable=0x4000 after=0x400c size=12 second=0x2005
@@ -45,7 +46,7 @@ SECTIONS {
   . = 0x100000 + SIZEOF_HEADERS;
   .text : { *(.text) } :text
   .rodata : { *(.rodata) }
-  .data 0x200000 : { *(.data) } :data
+  .data 0x200000 : { *(.data) *(.bss) } :data
 }
 END
   assert_match 'LOAD +0x0*200000 0x0*900000 .* RWE'

@@ -90,6 +90,7 @@ const Target x86_64_target = {
     .common_page_size = 0x1000,
     .layout = {.image_base = 0x400000,
                .separate_code = true,
+               .always_has_got = true,
                .search_directories =
                    "/usr/local/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:"
                    "/usr/lib/x86_64-linux-gnu:/usr/local/lib64:/lib64:/usr/lib64:/usr/local/lib:"
@@ -136,6 +137,7 @@ const Target i386_target = {
     .common_page_size = 0x1000,
     .layout = {.image_base = 0x8048000,
                .separate_code = true,
+               .always_has_got = true,
                .search_directories =
                    "/usr/local/lib/i386-linux-gnu:/lib/i386-linux-gnu:/usr/lib/i386-linux-gnu:"
                    "/usr/local/lib32:/lib32:/usr/lib32:/usr/local/lib:/lib:/usr/lib:"

@@ -16,7 +16,6 @@ assemble_usual() {
   assemble a <<'END'
   .globl _start, constant, variable, zeros
   .text
-  .balign 4
 _start: .fill 16, 1, 0x11
   .section .rodata
 constant: .fill 5, 1, 0x22

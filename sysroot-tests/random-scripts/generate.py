@@ -99,6 +99,7 @@ class Generator:
     def input_section(self, family: str) -> Section:
         kind, flags = FAMILIES[family]
         size = self.random.choice([0, 1, 3, 4, 8, 13, 16, 40, 100, 5000])
+        size = max(size, 1) if flags & TLS else size
         name = family + self.pick("", "", ".a", ".b", ".c", ".10", ".9")
         if kind == NOTE:
             return Section(name, kind, flags, 4, bytes(12))
@@ -250,7 +251,7 @@ class Generator:
             parts.append("ALIGN_WITH_INPUT")
         if self.chance(0.07):
             parts.append(f"SUBALIGN({self.alignment()})")
-        if is_movable and name not in self.later_outputs and self.chance(0.3):
+        elif is_movable and name not in self.later_outputs and self.chance(0.3):
             parts.append(self.pick("ONLY_IF_RO", "ONLY_IF_RW"))
         return " ".join(parts)
 
@@ -273,6 +274,8 @@ class Generator:
             self.lines.append(f"    {self.inputs(family)}")
         else:
             self.body(family)
+        if "SUBALIGN" in heading:  # or the padding of a trial pass decides if GNU ld keeps it
+            self.lines.append("    . += 1;")
         self.lines.append(f"  }} {self.trailer(family)}")
         if name in self.later_outputs:
             self.outputs.append(name)
@@ -323,8 +326,8 @@ class Generator:
                 self.overlay()
             self.output(name, family)
         self.between_outputs()
-        # Whether GNU ld has these empty sections, which round load addresses, varies by target.
-        if any("AT(" in line for line in self.lines):
+        # These empty sections of GNU ld round load addresses, and on AArch64 come and go.
+        if self.isa.emulation == "aarch64linux" or any("AT(" in line for line in self.lines):
             self.lines.append("  /DISCARD/ : { *(.got* .igot* .iplt .rel*) }")
         self.lines.append("}")
 

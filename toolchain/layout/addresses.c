@@ -173,8 +173,9 @@ static Start start_output(Scope *outer, Plan *plan) {
   OutputSection *output = &plan->output;
   Start start = {given_alignment(layout, plan, outer->dot), 1, 0};
   output->alignment = MAX(start.given_alignment, 1ULL << plan->member_alignment_log2);
-  if (!plan->description->subalignment)
-    output->alignment = MAX(output->alignment, plan->least_alignment);
+  output->alignment = MAX(output->alignment, plan->least_alignment);
+  if (plan->description->subalignment && plan->first_member)
+    output->alignment = 1ULL << plan->subalignment_log2;
 
   plan->used_region = choose_region(layout, plan);
   u64 address = plan->used_region->current;

@@ -211,8 +211,12 @@ void assign_addresses(Link *link) {
       prepare_subalignment(layout, *plan);
   }
   VEC_FOR_EACH (section, link->internal->sections) {
-    if ((*section)->output && (*section)->output->plan)
-      (*section)->output->plan->has_synthetic = true;
+    Plan *plan = (*section)->output ? (*section)->output->plan : NULL;
+    if (!plan)
+      continue;
+    plan->has_synthetic = true;
+    if (has_tables(link) && starts_with((*section)->name, ".got"))
+      plan->least_alignment = MAX(plan->least_alignment, link->word_size);
   }
   if (link->options.non_contiguous_regions && link->options.non_contiguous_regions_warnings)
     warn_of_spills(layout);

@@ -148,7 +148,7 @@ bool sort_as_described(const Link *link, Rule *rule) {
   return true;
 }
 
-// ---- --sort-common ----
+// ---- Common symbols ----
 
 static int compare_commons(const void *left, const void *right, const void *context) {
   const Link *link = context;
@@ -157,16 +157,43 @@ static int compare_commons(const void *left, const void *right, const void *cont
   return link->options.sort_common == SORT_COMMON_ASCENDING ? order : -order;
 }
 
-// Each file's common symbols stay together.
-static void sort_commons(const Link *link, SectionVec *members) {
+// A file's common symbols move and are aligned as one section. Leaves only the first of each file
+// among the members, and returns a map from the file to all of them.
+static Map bundle_commons(const Link *link, SectionVec *members) {
+  Map bundles = {0};
+  u32 count = 0;
   for (u32 first = 0, end = 0; first < members->count; first = MAX(end, first + 1)) {
-    for (end = first; end < members->count; end++)
-      if (!(members->items[end]->marks & SECTION_COMMON) ||
-          members->items[end]->file != members->items[first]->file)
+    Section **run = members->items + first;
+    u8 alignment_log2 = 0;
+    for (end = first; end < members->count; end++) {
+      const Section *section = members->items[end];
+      if (!(section->marks & SECTION_COMMON) || section->file != (*run)->file)
         break;
-    if (end - first > 1)
-      sort(members->items + first, end - first, sizeof(Section *), compare_commons, link);
+      alignment_log2 = MAX(alignment_log2, section->alignment_log2);
+    }
+    if (end - first > 1) {
+      if (link->options.sort_common)
+        sort(run, end - first, sizeof(Section *), compare_commons, link);
+      (*run)->alignment_log2 = alignment_log2;
+      SectionVec bundle = {duplicate(run, (end - first) * sizeof(Section *)), end - first, 0};
+      *map_slot(&bundles, bundle.items, sizeof(Section *)) = duplicate(&bundle, sizeof(bundle));
+    }
+    members->items[count++] = *run;
   }
+  members->count = count;
+  return bundles;
+}
+
+static void unbundle_commons(const Map *bundles, SectionVec *members, u32 total) {
+  u32 end = total;
+  for (u32 i = members->count; i-- > 0;) {
+    const SectionVec *bundle = map_get(bundles, &members->items[i], sizeof(Section *));
+    u32 count = bundle ? bundle->count : 1;
+    end -= count;
+    memmove(members->items + end, bundle ? bundle->items : members->items + i,
+            count * sizeof(Section *));
+  }
+  members->count = total;
 }
 
 // ---- --symbol-ordering-file ----
@@ -280,14 +307,16 @@ static void sort_rule(void *context, u32 index) {
   Rule *rule = sorting->layout->rules.items[index];
   if (!rule || rule->members.count < 2)
     return;
-  if (link->options.sort_common)
-    sort_commons(link, &rule->members);
+  u32 total = rule->members.count;
+  Map bundles = rule->has_commons ? bundle_commons(link, &rule->members) : (Map){0};
   if (sort_as_described(link, rule) || rule->description->patterns.items[0].sort == SORT_NONE)
     return;
   if (link->options.shuffle)
     shuffle(&link->options, &rule->members);
   if (sorting->order)
     sort_by_symbols(sorting->order, &rule->members);
+  if (bundles.count)
+    unbundle_commons(&bundles, &rule->members, total);
 }
 
 void sort_members(Layout *layout) {

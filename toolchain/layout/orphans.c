@@ -347,12 +347,14 @@ void place_orphans(Layout *layout, const SectionVec *orphans) {
       *map_slot(&adoption.writable_names, name, strlen(name)) = *orphan;
   }
 
-  // Under -r the place of a section that follows another depends on that one's.
+  // Under -r the place of a section that follows another depends on that one's. A table that will
+  // probably stay empty must not decide the place of other sections.
   SectionVec followers = {0};
   VEC_FOR_EACH (orphan, *orphans) {
     const Section *linked =
         relocatable && ((*orphan)->flags & SHF_LINK_ORDER) ? linked_section(*orphan) : NULL;
-    if (linked && !linked->output)
+    if ((linked && !linked->output) ||
+        ((*orphan)->synthetic && !(*orphan)->size && !has_tables(layout->link)))
       VEC_PUSH(followers, *orphan);
     else
       adopt(&adoption, *orphan);

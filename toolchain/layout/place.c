@@ -71,6 +71,8 @@ static void count_share(void *context, u32 index) {
       Rule *rule = layout->rules.items[section->rule];
       section->output = &rule->plan->output;
       ATOMIC_OR(&rule->flags, section->flags);
+      if (section->marks & SECTION_COMMON)
+        ATOMIC_OR(&rule->has_commons, 1);
       if (!section->synthetic)
         add_to_makeup(&rule->plan->lasting_makeup, section);
     }
@@ -253,6 +255,12 @@ void place_sections(Link *link) {
   place_orphans(layout, &orphans);
   apply_section_alignments(layout);
   list_plans(layout);
+  FOR_EACH_OUTPUT(plan, layout) {
+    if (!layout->text && !is_relocatable(link) && equal_strings(plan->output.name, ".text")) {
+      layout->text = plan;
+      describe_output(layout, plan);
+    }
+  }
   FOR_EACH_OUTPUT(plan, layout) {
     list_members(plan);
     VEC_PUSH(link->outputs, &plan->output);

@@ -74,6 +74,7 @@ struct Rule {
   u32 first_block;
   u32 block_count;
   u32 flags; // the union of the members' SHF_*
+  u8 has_commons;
 };
 
 // A symbol that a script assigns.
@@ -229,6 +230,7 @@ struct Layout {
   Region *regions; // as in the script, then the default one
   Region *default_region;
   Plan *absolute;
+  Plan *text;     // .text, which is writable just under -N, whatever it holds
   Plan *unplaced; // stands for any section until sections are placed
   bool is_placed;
 
@@ -274,6 +276,11 @@ static inline bool is_flat(const Link *link) {
 
 static inline bool wants_relro(const Link *link) {
   return tristate_or(link->options.z.relro, true);
+}
+
+// Whether GNU ld would have a GOT and its kin even if they stayed empty.
+static inline bool has_tables(const Link *link) {
+  return link->is_dynamic || link->target->layout.always_has_got;
 }
 
 // Whether it is in layout->plans.

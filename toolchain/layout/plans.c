@@ -452,10 +452,10 @@ void describe_output(const Layout *layout, Plan *plan) {
     flags &= ~(u32)(SHF_GROUP | SHF_GNU_RETAIN | SHF_EXCLUDE);
   if (link->options.force_group_allocation || link->script.force_group_allocation)
     flags &= ~(u32)SHF_GROUP;
-  // -N makes code writable.
-  if (link->options.magic == MAGIC_OMAGIC && !is_relocatable(link) &&
-      equal_strings(output->name, ".text"))
+  if (plan == layout->text && link->options.magic == MAGIC_OMAGIC)
     plan->kind |= KIND_WRITABLE;
+  else if (plan == layout->text)
+    plan->kind &= ~(u32)KIND_WRITABLE;
   output->flags = flags | (plan->kind & KIND_ALLOCATED ? SHF_ALLOC : 0) |
                   (plan->kind & KIND_WRITABLE ? SHF_WRITE : 0);
   if (!makeup->lacking_flags)

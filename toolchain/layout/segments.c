@@ -209,8 +209,7 @@ static void plan_notes(Layout *layout) {
 static void plan_tls(Layout *layout) {
   bool has_started = false;
   const Plan *intruder = NULL;
-  VEC_FOR_EACH (item, layout->plans) {
-    Plan *plan = *item;
+  FOR_EACH_OUTPUT(plan, layout) {
     if (!is_allocated(plan))
       continue;
     if (!(plan->kind & KIND_TLS)) {

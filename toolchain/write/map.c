@@ -106,7 +106,7 @@ static void print_discarded(Buffer *out, const Link *link) {
     if (file == link->internal || file->just_symbols)
       continue;
     VEC_FOR_EACH (section, file->sections) {
-      if (!(*section)->live)
+      if (!(*section)->live && (*section)->type != link->target->attributes_section_type)
         print_section_line(&lines, link, *section, 0, (*section)->input_size);
     }
     print_lost_groups(&lines, link, file);
