@@ -445,6 +445,7 @@ void describe_output(const Layout *layout, Plan *plan) {
     output->entry_size = link->word_size;
 
   u32 merging = SHF_MERGE | SHF_STRINGS;
+  output->has_mergeable = makeup->flags & SHF_MERGE;
   u32 flags = makeup->flags & ~(u32)(SHF_ALLOC | SHF_WRITE | SHF_COMPRESSED);
   if (!same_entries || (makeup->flags & makeup->lacking_flags & merging))
     flags &= ~merging;

@@ -79,7 +79,7 @@ enum {
   SECTION_DEBUG = 16,
   SECTION_ADDRESS_TAKEN = 32,
   SECTION_SORTED_RELOCS = 64,
-  SECTION_SHRINKS = 128, // the scan met a relocation that may delete bytes
+  SECTION_SHRINKS = 128,      // the scan met a relocation that may delete bytes
   SECTION_HAS_SIBLINGS = 256, // its group has other sections
   SECTION_UNDOTTED = 512,     // its name does not start with a dot, as one with bounds would not
 };
@@ -92,9 +92,9 @@ struct Section {
   OutputSection *output;
   Edits *edits;
   u8 alignment_log2;
-  u8 live;  // goes to the output
+  u8 live;   // goes to the output
   u16 marks; // SECTION_*
-  u32 rule; // the script's input section description; belongs to layout
+  u32 rule;  // the script's input section description; belongs to layout
   MergeMap *merge;
   Section *leader; // the section that this one was folded into; it then stays live with size 0
   File *file;
@@ -132,6 +132,7 @@ struct OutputSection {
   u64 size;
   u64 alignment;
   u64 entry_size;
+  bool has_mergeable; // a member has SHF_MERGE
   u64 offset;         // in the file
   SectionVec members; // live, in address order
   VEC(Fill) fills;
@@ -297,6 +298,10 @@ struct File {
   VEC(Group) groups;
   Frames *frames; // or NULL
   bool has_sframe;
+  // The sections with dynamic sites: those whose sites are all plain addresses, and the others.
+  SectionVec relative_sections;
+  SectionVec loader_sections;
+  SectionVec notes;
   // From .note.GNU-stack, which gets no Section.
   bool has_stack_note;
   bool wants_executable_stack;
@@ -366,7 +371,8 @@ struct Link {
   SymbolVec linker_symbols; // those whose `file` is `internal`, in the order they came
   Symbol *entry;            // the entry symbol; it may be undefined or spell a number
 
-  // Per id, dense copies for the loops over files: after the scan starts, and once addresses are final.
+  // Per id, dense copies for the loops over files: after the scan starts, and once addresses are
+  // final.
   u8 *symbol_traits;
   u64 *symbol_values;
 

@@ -192,7 +192,8 @@ static void create_shards(Merger *merger, Pool *pool) {
 
 static void form_pools(Merger *merger) {
   VEC_FOR_EACH (output, merger->link->outputs) {
-    for (u32 first = 0; first < (*output)->members.count; first += MEMBERS_PER_TASK)
+    for (u32 first = 0; (*output)->has_mergeable && first < (*output)->members.count;
+         first += MEMBERS_PER_TASK)
       VEC_PUSH(merger->searches, (Search){.output = *output, .first = first});
   }
   parallel_for(merger->searches.count, find_mergeable, merger);
@@ -290,8 +291,9 @@ static Slot *clear_slots(Scratch *scratch, u64 count) {
   return scratch->slots = NEW_ARRAY(Slot, count);
 }
 
+// Only the first shard, which has the empty string, needs a look at the piece.
 static void keep_distinct(Shard *shard, Piece *piece) {
-  if (piece->size == shard->pool->entry_size)
+  if (!shard->number && piece->size == shard->pool->entry_size)
     shard->pool->empty_string = piece;
   else
     VEC_PUSH(shard->distinct, piece);
@@ -308,6 +310,8 @@ static void match_shard(void *context, u32 index) {
   }
   if (!count)
     return;
+  if (pool->shares_tails)
+    shard->distinct = (PieceVec){NEW_ARRAY(Piece *, count), 0, (u32)count};
   const u32 width = log2_ceil(count + count / 2 + 1);
   const u64 mask = (1ULL << width) - 1;
   const bool alignments_differ = pool->alignment > pool->entry_size;

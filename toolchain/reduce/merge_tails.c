@@ -13,7 +13,7 @@ typedef struct {
 
 // The eight bytes before the last `depth`, the latest being the most significant. No string has
 // its terminator twice, so the zeros that stand for missing bytes put a longer string higher.
-static u64 key_at(const Piece *piece, u64 depth) {
+ALWAYS_INLINE u64 key_at(const Piece *piece, u64 depth) {
   if (depth + 8 <= piece->size)
     return get64(piece->data + piece->size - depth - 8);
   if (depth >= piece->size)
@@ -27,14 +27,18 @@ static u64 key_at(const Piece *piece, u64 depth) {
   return key;
 }
 
+static inline void prefetch_ahead(const Entry *entries, u32 count) {
+  if (count <= 24)
+    return;
+  __builtin_prefetch(entries[24].piece);
+  __builtin_prefetch(entries[12].piece->data + entries[12].piece->size - 1);
+}
+
 // False if all the strings have ended.
 static bool load_keys(Entry *entries, u32 count, u64 depth) {
   bool goes_on = false;
   for (u32 i = 0; i < count; i++) {
-    if (i + 16 < count)
-      __builtin_prefetch(entries[i + 16].piece);
-    if (i + 8 < count)
-      __builtin_prefetch(entries[i + 8].piece->data + entries[i + 8].piece->size - 1);
+    prefetch_ahead(entries + i, count - i);
     entries[i].key = key_at(entries[i].piece, depth);
     goes_on |= entries[i].piece->size > depth;
   }
@@ -119,7 +123,7 @@ void share_tails(const PieceVec *strings, u32 alignment) {
   u32 count = strings->count;
   if (count < 2)
     return;
-  Entry *entries = NEW_ARRAY(Entry, 2 * (u64)count);
+  Entry *entries = thread_scratch(SCRATCH_SORT, 2 * sizeof(Entry) * count);
   for (u32 i = 0; i < count; i++)
     entries[i].piece = strings->items[i];
   sort_backwards(entries, entries + count, count, 0);
@@ -127,6 +131,7 @@ void share_tails(const PieceVec *strings, u32 alignment) {
   // An aligned string fits only in one whose length leaves the same remainder.
   Host latest = {0}, by_residue[RESIDUES] = {0};
   for (u32 i = 0; i < count; i++) {
+    prefetch_ahead(entries + i, count - i);
     Piece *piece = entries[i].piece;
     Host *alike = &by_residue[(piece->size & (alignment - 1)) % RESIDUES];
     u64 key = key_at(piece, 0);

@@ -86,6 +86,19 @@ static void scan_frames(Link *link, Section *section) {
   section->dynamic_sites = sites.items[0] ? sites.items : NULL;
 }
 
+static void list_for_loader(Link *link, Section *section) {
+  File *file = section->file;
+  u8 traits = 0;
+  for (u32 i = 1; i <= section->dynamic_sites[0]; i++)
+    traits |= file->traits[section->relocs[section->dynamic_sites[i]].symbol];
+  if (traits & ~TRAIT_MERGED || section->flags & SHF_EXECINSTR || section->marks & SECTION_EH_FRAME)
+    VEC_PUSH(file->loader_sections, section);
+  else
+    VEC_PUSH(file->relative_sections, section);
+  if (!(section->output->flags & SHF_WRITE))
+    ATOMIC_OR(&link->needs, LINK_HAS_TEXT_RELOCS);
+}
+
 static void scan_file(Link *link, File *file) {
   compute_traits(link, file);
   VEC_FOR_EACH (item, file->sections) {
@@ -102,8 +115,8 @@ static void scan_file(Link *link, File *file) {
       scan_frames(link, section);
     else
       link->target->table->scan(link, section);
-    if (section->dynamic_sites && !(section->output->flags & SHF_WRITE))
-      ATOMIC_OR(&link->needs, LINK_HAS_TEXT_RELOCS);
+    if (section->dynamic_sites)
+      list_for_loader(link, section);
   }
 }
 

@@ -100,6 +100,8 @@ static bool fill_section(Link *link, File *file, u32 index, Section *section) {
   if (!(header->flags & SHF_EXECINSTR) && section->name[0] && section->name[1] == 'g' &&
       starts_with(section->name, warning_prefix))
     read_warning(link, section);
+  if (header->type == SHT_NOTE)
+    VEC_PUSH(file->notes, section);
   return true;
 }
 

@@ -29,6 +29,8 @@ static inline const char *base_version_name(const Link *link) {
 
 // The size of a symbol's name without any version.
 static inline u32 unversioned_size(const Symbol *symbol) {
+  if (LIKELY(symbol_is_defined(symbol) && !(symbol->flags & SYMBOL_HAS_VERSION)))
+    return symbol->name_size;
   const char *at = memchr(symbol->name, '@', symbol->name_size);
   return at ? (u32)(at - symbol->name) : symbol->name_size;
 }

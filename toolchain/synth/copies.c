@@ -96,15 +96,15 @@ static void add_aliases(Link *link, const Map *copies, File *library) {
                       SYMBOL_SHARED, elf->symbols[i].type, .file = library,
                       .index = i};
     move_to_copy(alias, copy);
-    VEC_PUSH(link->synthesis->notable, alias);
+    VEC_PUSH(link->synthesis->foreign, alias);
   }
 }
 
 void allocate_copies(Link *link) {
-  SymbolVec *notable = &link->synthesis->notable;
+  SymbolVec *foreign = &link->synthesis->foreign;
   Map copies = {0};
   FileVec libraries = {0};
-  VEC_FOR_EACH (item, *notable) {
+  VEC_FOR_EACH (item, *foreign) {
     Symbol *symbol = *item;
     if (!(symbol->needs & NEEDS_COPY))
       continue;
@@ -118,7 +118,7 @@ void allocate_copies(Link *link) {
   }
   if (!copies.count)
     return;
-  VEC_FOR_EACH (item, *notable) {
+  VEC_FOR_EACH (item, *foreign) {
     Symbol *symbol = *item;
     const Copy *copy =
         symbol->state == SYMBOL_SHARED ? find_copy(&copies, symbol->file, symbol->index) : NULL;

@@ -3,7 +3,7 @@
 #include "resolve/versions.h"
 #include "synth/synthesis.h"
 
-enum { SYMBOLS_PER_PART = 4096 };
+enum { SYMBOLS_PER_PART = 4096, LOOKAHEAD = 12 };
 
 typedef struct {
   const Link *link;
@@ -34,6 +34,10 @@ static void write_symbols(const Link *link, const Section *section, u32 part, u8
   const Names *names = section->synthetic->context;
   u64 name = names->offsets[part + 1];
   for (u32 i = part * SYMBOLS_PER_PART; i < part_end(link->synthesis, part); i++) {
+    if (i + 2 * LOOKAHEAD < link->synthesis->dynamic.count) {
+      __builtin_prefetch(link->synthesis->dynamic.items[i + 2 * LOOKAHEAD]);
+      prefetch_definition(link->synthesis->dynamic.items[i + LOOKAHEAD]);
+    }
     ElfSymbol record = {0};
     if (i) {
       record = dynamic_record(link, link->synthesis->dynamic.items[i]);
@@ -54,6 +58,8 @@ static void write_names(const Link *link, const Section *section, u32 part, u8 *
   }
   for (u32 i = MAX(1, part * SYMBOLS_PER_PART); i < part_end(synthesis, part); i++) {
     const Piece *piece = &names->pieces[i];
+    if (i + LOOKAHEAD < synthesis->dynamic.count)
+      prefetch_range(piece[LOOKAHEAD].data, MIN(piece[LOOKAHEAD].size, 256));
     if (!piece->host)
       out = (u8 *)mempcpy(out, piece->data, piece->size) + 1;
   }
@@ -83,7 +89,8 @@ u32 add_dynamic_string(Link *link, const char *text) {
 
 bool is_dynamic_symbol(const Link *link, const Symbol *symbol) {
   if (symbol_is_defined(symbol))
-    return symbol->flags & SYMBOL_EXPORTED && (symbol->needs || reaches_output(symbol->section));
+    return symbol->flags & SYMBOL_EXPORTED &&
+           (symbol->needs || !(symbol->traits & TRAIT_DISCARDED));
   if (!(symbol->flags & SYMBOL_PREEMPTIBLE))
     return false;
   if (symbol->needs || symbol->section)
@@ -93,27 +100,28 @@ bool is_dynamic_symbol(const Link *link, const Symbol *symbol) {
   return is_mentioned && (symbol->state == SYMBOL_SHARED || link->options.kind == OUTPUT_SHARED);
 }
 
-// Whether a look-up in this module must find the symbol.
+// Whether a look-up in this module must find the import.
 static bool is_hashed(const Symbol *symbol) {
-  return symbol_is_defined(symbol) || symbol->section || symbol->needs & NEEDS_CANONICAL_PLT;
+  return symbol->section || symbol->needs & NEEDS_CANONICAL_PLT;
+}
+
+static void add_imports(const Link *link, SymbolVec *dynamic, bool hashed) {
+  VEC_FOR_EACH (symbol, link->synthesis->foreign) {
+    if (is_dynamic_symbol(link, *symbol) && is_hashed(*symbol) == hashed)
+      VEC_PUSH(*dynamic, *symbol);
+  }
 }
 
 void choose_dynamic_symbols(Link *link) {
   Synthesis *synthesis = link->synthesis;
-  u32 limit = synthesis->notable.count + 1, hashed_count = 0;
+  const SymbolVec *exported = &synthesis->exported;
+  u32 limit = 1 + synthesis->foreign.count + exported->count;
   SymbolVec dynamic = {NEW_ARRAY(Symbol *, limit), 1, limit};
-  Symbol **hashed = NEW_ARRAY(Symbol *, limit);
-  VEC_FOR_EACH (item, synthesis->notable) {
-    if (!is_dynamic_symbol(link, *item))
-      continue;
-    if (is_hashed(*item))
-      hashed[hashed_count++] = *item;
-    else
-      dynamic.items[dynamic.count++] = *item;
-  }
+  add_imports(link, &dynamic, false);
   synthesis->first_hashed = dynamic.count;
-  memcpy(dynamic.items + dynamic.count, hashed, hashed_count * sizeof(Symbol *));
-  dynamic.count += hashed_count;
+  add_imports(link, &dynamic, true);
+  memcpy(dynamic.items + dynamic.count, exported->items, exported->count * sizeof(Symbol *));
+  dynamic.count += exported->count;
   synthesis->dynamic = dynamic;
 }
 
@@ -138,6 +146,8 @@ static void measure_part(void *context, u32 part) {
   const Synthesis *synthesis = names->link->synthesis;
   const u32 begin = MAX(1, part * SYMBOLS_PER_PART), end = part_end(synthesis, part);
   for (u32 i = begin; i < end; i++) {
+    if (i + LOOKAHEAD < end)
+      __builtin_prefetch(synthesis->dynamic.items[i + LOOKAHEAD], 1);
     Symbol *symbol = synthesis->dynamic.items[i];
     symbol->dynamic_index = i;
     names->pieces[i] = (Piece){(const u8 *)symbol->name, NULL, unversioned_size(symbol), {1}};

@@ -155,12 +155,8 @@ void allocate_got(Link *link) {
     add_own_module_word(link);
     add_word(link, NULL, WORD_ZERO, 0);
   }
-  VEC_FOR_EACH (item, synthesis->notable) {
+  VEC_FOR_EACH (item, synthesis->needy) {
     Symbol *symbol = *item;
-    // The loader cannot run a program's resolver for a library, which it relocates first.
-    if (symbol->traits & TRAIT_IFUNC && !link->is_pic && symbol->flags & SYMBOL_EXPORTED &&
-        symbol->flags & SYMBOL_LIBRARY_REFERS)
-      symbol->needs |= NEEDS_PLT | NEEDS_CANONICAL_PLT;
     for (u32 kind = 0; kind < SLOT_KINDS; kind++) {
       if (symbol->needs & 1 << kind) {
         symbol_slots(link, symbol)->got[kind] = synthesis->got_words.count * link->word_size;

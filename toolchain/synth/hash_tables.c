@@ -103,6 +103,10 @@ typedef struct {
 static void hash_names(void *context, u32 begin, u32 end) {
   Hashing *hashing = context;
   for (u32 i = begin; i < end; i++) {
+    if (i + 16 < end) {
+      __builtin_prefetch(hashing->symbols[i + 16]);
+      prefetch_range(hashing->symbols[i + 8]->name, MIN(hashing->symbols[i + 8]->name_size, 256));
+    }
     u32 hash = gnu_hash(hashing->symbols[i]->name, unversioned_size(hashing->symbols[i]));
     hashing->hashes[i] = hash;
     hashing->order[i] = (u64)(hash % hashing->bucket_count) << 32 | i;

@@ -171,6 +171,24 @@ static void put_other_relocs(const Link *link, u32 table, u8 *out) {
 
 // ---- Writing ----
 
+static u8 *put_relative_relocs(const Link *link, const Source *source, u8 *out) {
+  const Section *section = source->section;
+  const File *file = section->file;
+  const u32 type = link->target->dynamic.relative;
+  bool is_simple = section != link->got && !section->edits && link->word_size == 8;
+  VEC_FOR_EACH (index, source->plain) {
+    const ElfReloc *site = is_simple ? &section->relocs[*index] : NULL;
+    if (site && !(file->traits[site->symbol] & TRAIT_MERGED)) {
+      *(ElfReloc *)out = (ElfReloc){section->address + site->offset, type, 0,
+                                    (i64)(file->values[site->symbol] + (u64)site->addend)};
+      out += sizeof(ElfReloc);
+    } else {
+      out = put_loader_reloc(link, out, relative_reloc(link, section, *index));
+    }
+  }
+  return out;
+}
+
 static void write_relocs(const Link *link, const Section *section, u32 part, u8 *out) {
   const Synthesis *synthesis = link->synthesis;
   const LoaderRelocs *state = synthesis->loader_relocs;
@@ -183,9 +201,13 @@ static void write_relocs(const Link *link, const Section *section, u32 part, u8 
   }
   for (u32 i = state->part_starts.items[part]; i < state->part_starts.items[part + 1]; i++) {
     const Source *source = &state->sources.items[i];
-    VEC_FOR_EACH (index, source->plain) {
-      out = put_loader_reloc(link, out, relative_reloc(link, source->section, *index));
+    if (i + 8 < state->sources.count) {
+      prefetch_range(source[8].section, sizeof(Section));
+      __builtin_prefetch(source[8].plain.items);
+      prefetch_range(source[4].section->relocs,
+                     MIN(source[4].section->reloc_count, 32) * sizeof(ElfReloc));
     }
+    out = put_relative_relocs(link, source, out);
   }
 }
 
@@ -259,9 +281,15 @@ static void classify_sites(const Link *link, const Section *section, FileRelocs 
 
 static void classify_file(Link *link, File *file) {
   FileRelocs *found = &link->synthesis->loader_relocs->files[file->rank];
-  VEC_FOR_EACH (section, file->sections) {
-    if ((*section)->dynamic_sites && (*section)->live && !(*section)->leader)
+  VEC_FOR_EACH (section, file->loader_sections) {
+    classify_sites(link, *section, found);
+  }
+  VEC_FOR_EACH (section, file->relative_sections) {
+    u32 *sites = (*section)->dynamic_sites;
+    if (link->synthesis->packed_relocs)
       classify_sites(link, *section, found);
+    else
+      VEC_PUSH(found->sources, (Source){*section, .plain = {sites + 1, sites[0], sites[0]}});
   }
 }
 

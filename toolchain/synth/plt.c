@@ -161,7 +161,7 @@ void allocate_plt(Link *link) {
   const PltOps *ops = link->target->plt;
   synthesis->plt_shape = ops->shape(link);
   SymbolVec ifuncs = {0}, slotless = {0};
-  VEC_FOR_EACH (item, synthesis->notable) {
+  VEC_FOR_EACH (item, synthesis->needy) {
     Symbol *symbol = *item;
     if (!(symbol->needs & NEEDS_PLT))
       continue;

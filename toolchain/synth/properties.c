@@ -94,10 +94,8 @@ static bool has_say(const File *file) {
 }
 
 static void read_file(const Link *link, const File *file, PropertyVec *found) {
-  VEC_FOR_EACH (item, file->sections) {
+  VEC_FOR_EACH (item, file->notes) {
     Section *section = *item;
-    if (section->type != SHT_NOTE)
-      continue;
     bool has_properties = equal_strings(section->name, ".note.gnu.property");
     if (has_properties && !read_notes(link, section, found)) {
       report_warning("%s: corrupt GNU_PROPERTY_TYPE (5) note", file->elf.name);

@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-enum { SYMBOLS_PER_RUN = 16384 };
+enum { SYMBOLS_PER_RUN = 16384, BLOCK = 256, LOOKAHEAD = 12 };
 
 typedef enum {
   ENTRY_NULL,
@@ -22,19 +22,21 @@ typedef enum {
 
 typedef struct {
   const char *name;
-  u32 name_size; // with the NUL; 0 for no name
-  u32 index;     // of a local symbol in its file
   union {
+    u32 index; // of a local symbol in its file
     Symbol *symbol;
     const OutputSection *output;
     const VeneerSymbol *veneer;
   };
+  u32 name_size; // with the NUL; 0 for no name
   u8 kind;
 } Entry;
 
+typedef VEC(Entry) EntryVec;
+
 typedef struct {
   const File *file;
-  VEC(Entry) entries;
+  EntryVec entries;
   u64 names_size;
   u32 first; // index in the table
   bool is_local;
@@ -59,6 +61,7 @@ typedef struct {
   u8 *used;     // by id: a written relocation or group names the symbol
   VEC(Slice) slices;
   VEC(Run *) runs;
+  EntryVec *scratch; // two per thread
   u64 *name_offsets;
 } SymbolTable;
 
@@ -88,11 +91,27 @@ static SymbolRecord entry_record(const Link *link, const Run *run, const Entry *
   return record;
 }
 
+// In two steps: the symbol, and then what it leads to.
+static void prefetch_entries(const Run *run, const Entry *entry) {
+  if (entry + 2 * LOOKAHEAD >= run->entries.items + run->entries.count)
+    return;
+  const Entry *far = entry + 2 * LOOKAHEAD, *near = entry + LOOKAHEAD;
+  if (far->kind == ENTRY_GLOBAL)
+    __builtin_prefetch(far->symbol);
+  else if (far->kind == ENTRY_LOCAL)
+    __builtin_prefetch(&run->file->elf.symbols[far->index]);
+  if (near->kind == ENTRY_GLOBAL)
+    prefetch_definition(near->symbol);
+  else if (near->kind == ENTRY_LOCAL)
+    __builtin_prefetch(defining_section(run->file, near->index));
+}
+
 static void write_symbols(const Link *link, const Section *section, u32 part, u8 *out) {
   const SymbolTable *table = section->synthetic->context;
   const Run *run = table->runs.items[part];
   u64 name = table->name_offsets[part];
   VEC_FOR_EACH (entry, run->entries) {
+    prefetch_entries(run, entry);
     SymbolRecord record = entry_record(link, run, entry);
     record.elf.name = entry->name_size ? (u32)name : 0;
     name += entry->name_size;
@@ -109,7 +128,10 @@ static void write_section_indexes(const Link *link, const Section *section, u32 
 
 static void write_names(UNUSED const Link *link, const Section *section, u32 part, u8 *out) {
   const SymbolTable *table = section->synthetic->context;
-  VEC_FOR_EACH (entry, table->runs.items[part]->entries) {
+  const Run *run = table->runs.items[part];
+  VEC_FOR_EACH (entry, run->entries) {
+    if (entry + LOOKAHEAD < run->entries.items + run->entries.count)
+      prefetch_range(entry[LOOKAHEAD].name, MIN(entry[LOOKAHEAD].name_size, 256));
     if (entry->name_size)
       memcpy(out, entry->name, entry->name_size - 1);
     out += entry->name_size;
@@ -119,7 +141,7 @@ static void write_names(UNUSED const Link *link, const Section *section, u32 par
 // ---- Choosing ----
 
 static Entry named_entry(EntryKind kind, const char *name) {
-  return (Entry){name, *name ? (u32)strlen(name) + 1 : 0, .kind = kind};
+  return (Entry){name, .name_size = *name ? (u32)strlen(name) + 1 : 0, .kind = kind};
 }
 
 static void add_entry(Run *run, Entry entry) {
@@ -149,13 +171,12 @@ static inline bool is_plain_label(const ElfFile *elf, const ElfSymbol *symbol) {
 }
 
 static bool is_discarded(const SymbolTable *table, const char *name, const Section *section) {
-  if (table->discard == DISCARD_ALL)
+  if (table->discard == DISCARD_ALL || is_stripped(table, name))
     return true;
-  bool is_merged =
-      section && section->flags & SHF_MERGE && table->link->options.kind != OUTPUT_RELOCATABLE;
-  bool drops_temporary =
-      table->discard == DISCARD_TEMPORARY || (table->discard == DISCARD_DEFAULT && is_merged);
-  return (drops_temporary && is_temporary(name)) || is_stripped(table, name);
+  if (table->discard == DISCARD_NONE || !is_temporary(name))
+    return false;
+  return table->discard == DISCARD_TEMPORARY ||
+         (section && section->flags & SHF_MERGE && table->link->options.kind != OUTPUT_RELOCATABLE);
 }
 
 // An empty section whose own output section was left out, and that lies outside its new one.
@@ -164,34 +185,53 @@ static bool is_stray(const Section *section) {
          section->address - section->output->address > section->output->size;
 }
 
+static void choose_local(const SymbolTable *table, Slice *slice, u32 i) {
+  const File *file = slice->file;
+  const ElfSymbol *symbol = &file->elf.symbols[i];
+  const char *name = elf_symbol_name(&file->elf, symbol);
+  const Section *section = defining_section(file, i);
+  bool is_used = table->writes_relocs && file->local_output_indexes[i];
+  // A signature that names nothing else is defined in its group, and becomes absolute.
+  if (file->traits[i] & TRAIT_DISCARDED &&
+      !(is_used && file->elf.sections[elf_symbol_section(&file->elf, i)].type == SHT_GROUP))
+    return;
+  if ((!is_used && is_discarded(table, name, section)) ||
+      (section && !symbol->size && is_stray(section)))
+    return;
+  // Tools take a local symbol to belong to the last file that was named.
+  if (slice->begin == 1 && !slice->locals.entries.count && symbol->type != STT_FILE &&
+      !is_discarded(table, "", NULL))
+    add_entry(&slice->locals, named_entry(ENTRY_FILE, base_name(file->path)));
+  Entry entry = named_entry(ENTRY_LOCAL, name);
+  entry.index = i;
+  add_entry(&slice->locals, entry);
+  slice->has_gnu_symbols |= symbol->type == STT_GNU_IFUNC;
+}
+
+// Most symbols are passed over. A block is sifted first, while what the rest need is fetched.
 static void choose_locals(const SymbolTable *table, Slice *slice) {
   const File *file = slice->file;
   const ElfFile *elf = &file->elf;
-  bool needs_file_name = slice->begin == 1;
   bool drops_temporary = table->discard == DISCARD_TEMPORARY && !table->writes_relocs;
-  for (u32 i = slice->begin; i < slice->end; i++) {
-    const ElfSymbol *symbol = &elf->symbols[i];
-    if ((drops_temporary && is_plain_label(elf, symbol)) || symbol->type == STT_SECTION ||
-        symbol->section == SHN_UNDEF)
-      continue;
-    const char *name = elf_symbol_name(elf, symbol);
-    u32 index = elf_symbol_section(elf, i);
-    const Section *section = index ? file->section_by_index[index] : NULL;
-    bool is_used = table->writes_relocs && file->local_output_indexes[i];
-    // A signature that names nothing else is defined in its group, and becomes absolute.
-    if (index && !(section && section->live && !is_stray(section)) &&
-        !(is_used && elf->sections[index].type == SHT_GROUP))
-      continue;
-    if (is_discarded(table, name, section) && !is_used)
-      continue;
-    // Tools take a local symbol to belong to the last file that was named.
-    if (needs_file_name && symbol->type != STT_FILE && !is_discarded(table, "", NULL))
-      add_entry(&slice->locals, named_entry(ENTRY_FILE, base_name(file->path)));
-    needs_file_name = false;
-    Entry entry = named_entry(ENTRY_LOCAL, name);
-    entry.index = i;
-    add_entry(&slice->locals, entry);
-    slice->has_gnu_symbols |= symbol->type == STT_GNU_IFUNC;
+  u8 gone = table->writes_relocs ? 0 : TRAIT_DISCARDED;
+  for (u32 i = slice->begin; i < slice->end;) {
+    u32 block[BLOCK], count = 0;
+    for (u32 end = MIN(i + BLOCK, slice->end); i < end; i++) {
+      const ElfSymbol *symbol = &elf->symbols[i];
+      __builtin_prefetch(symbol + 4 * LOOKAHEAD);
+      block[count] = i;
+      count += !((file->traits[i] & gone) | (symbol->type == STT_SECTION) |
+                 (symbol->section == SHN_UNDEF) | (drops_temporary && is_plain_label(elf, symbol)));
+    }
+    for (u32 j = 0; j < count; j++) {
+      const ElfSymbol *symbol = &elf->symbols[block[j]];
+      __builtin_prefetch(elf->names + symbol->name);
+      __builtin_prefetch(elf->names + symbol->name + 64);
+      if (!symbol->size)
+        prefetch_range(defining_section(file, block[j]), offsetof(Section, relocs));
+    }
+    for (u32 j = 0; j < count; j++)
+      choose_local(table, slice, block[j]);
   }
 }
 
@@ -210,14 +250,27 @@ static bool is_used(const SymbolTable *table, const Symbol *symbol) {
          table->used[symbol - table->link->symbols];
 }
 
+static bool is_gnu_extension(const Symbol *symbol) {
+  return symbol_is_defined(symbol) && symbol->type != STT_FUNC &&
+         (symbol->type == STT_GNU_IFUNC || symbol_binding(symbol) == STB_GNU_UNIQUE);
+}
+
+static bool has_gnu_symbol(const SymbolVec *symbols) {
+  VEC_FOR_EACH (symbol, *symbols) {
+    if (is_gnu_extension(*symbol))
+      return true;
+  }
+  return false;
+}
+
 static void choose_global(const SymbolTable *table, Slice *slice, Symbol *symbol) {
   const Link *link = table->link;
-  slice->has_gnu_symbols |= symbol_is_defined(symbol) && (symbol->type == STT_GNU_IFUNC ||
-                                                          symbol_binding(symbol) == STB_GNU_UNIQUE);
+  slice->has_gnu_symbols |= is_gnu_extension(symbol);
   if (is_stripped(table, symbol->name) && !is_used(table, symbol))
     return;
-  Entry entry = {symbol->name, symbol->name_size + 1, .symbol = symbol, .kind = ENTRY_GLOBAL};
-  const char *version = imported_version(link, symbol);
+  Entry entry = {symbol->name, .symbol = symbol, .name_size = symbol->name_size + 1,
+                 .kind = ENTRY_GLOBAL};
+  const char *version = symbol->state == SYMBOL_SHARED ? imported_version(link, symbol) : NULL;
   if (version && unversioned_size(symbol) == symbol->name_size)
     entry.name = format_string("%s@%s", symbol->name, version);
   else
@@ -229,13 +282,23 @@ static void choose_global(const SymbolTable *table, Slice *slice, Symbol *symbol
 
 static void choose_definitions(const SymbolTable *table, Slice *slice) {
   const File *file = slice->file;
-  for (u32 i = slice->begin; i < slice->end; i++) {
-    if (file->elf.symbols[i].section == SHN_UNDEF)
-      continue;
-    Symbol *symbol = global_symbol(table->link, file, i);
-    if (symbol_belongs_to(symbol, file, i) && symbol_is_defined(symbol) &&
-        reaches_output(symbol->section))
-      choose_global(table, slice, symbol);
+  for (u32 i = slice->begin; i < slice->end;) {
+    u32 block[BLOCK], count = 0;
+    for (u32 end = MIN(i + BLOCK, slice->end); i < end; i++) {
+      __builtin_prefetch(file->elf.symbols + i + 4 * LOOKAHEAD);
+      u32 index = elf_symbol_section(&file->elf, i);
+      bool is_here =
+          index ? file->section_by_index[index] != NULL : file->elf.symbols[i].section != SHN_UNDEF;
+      block[count] = i;
+      count += is_here & !(file->traits[i] & TRAIT_DISCARDED);
+    }
+    for (u32 j = 0; j < count; j++)
+      __builtin_prefetch(global_symbol(table->link, file, block[j]));
+    for (u32 j = 0; j < count; j++) {
+      Symbol *symbol = global_symbol(table->link, file, block[j]);
+      if (symbol_belongs_to(symbol, file, block[j]) && symbol_is_defined(symbol))
+        choose_global(table, slice, symbol);
+    }
   }
 }
 
@@ -262,26 +325,38 @@ static void choose_others(const SymbolTable *table, Slice *slice) {
       choose_global(table, slice, symbol);
   }
   bool keeps_all = link->options.kind == OUTPUT_RELOCATABLE && !link->options.gc_sections;
-  VEC_FOR_EACH (item, link->synthesis->notable) {
+  VEC_FOR_EACH (item, link->synthesis->foreign) {
     Symbol *symbol = *item;
     bool is_asked_for = symbol->state == SYMBOL_UNDEFINED && symbol->flags & SYMBOL_ROOT &&
                         (symbol != link->entry || link->options.entry);
-    if (!symbol_is_defined(symbol) &&
-        (keeps_all || symbol->dynamic_index || is_asked_for || is_used(table, symbol)))
+    if (keeps_all || symbol->dynamic_index || is_asked_for || is_used(table, symbol))
       choose_global(table, slice, symbol);
   }
 }
 
+// A run grows in its thread's own array, and then moves to one of just the right size.
+static void settle_run(Run *run, EntryVec *scratch) {
+  *scratch = run->entries;
+  run->entries.items = duplicate(scratch->items, scratch->count * sizeof(Entry));
+  run->entries.capacity = scratch->count;
+  scratch->count = 0;
+}
+
 static void choose_slice(void *context, u32 index) {
   const SymbolTable *table = context;
-  Slice *slice = &table->slices.items[index];
-  slice->locals = (Run){.file = slice->file, .is_local = true};
-  if (slice->file == table->link->internal)
-    choose_others(table, slice);
-  else if (slice->begin < slice->file->elf.first_global)
-    choose_locals(table, slice);
+  Slice slice = table->slices.items[index];
+  EntryVec *scratch = &table->scratch[2 * thread_index()];
+  slice.locals = (Run){slice.file, scratch[0], .is_local = true};
+  slice.globals.entries = scratch[1];
+  if (slice.file == table->link->internal)
+    choose_others(table, &slice);
+  else if (slice.begin < slice.file->elf.first_global)
+    choose_locals(table, &slice);
   else
-    choose_definitions(table, slice);
+    choose_definitions(table, &slice);
+  settle_run(&slice.locals, &scratch[0]);
+  settle_run(&slice.globals, &scratch[1]);
+  table->slices.items[index] = slice;
 }
 
 static void mark_symbol_used(const SymbolTable *table, File *file, u32 index) {
@@ -344,6 +419,7 @@ static void choose_symbols(SymbolTable *table) {
     add_slices(table, file, MAX(file->elf.first_global, 1), file->elf.symbol_count);
   }
   VEC_PUSH(table->slices, (Slice){.file = link->internal});
+  table->scratch = NEW_ARRAY(EntryVec, 2 * thread_count());
   parallel_for(table->slices.count, choose_slice, table);
   VEC_FOR_EACH (slice, table->slices) {
     link->has_gnu_symbols |= slice->has_gnu_symbols;
@@ -360,7 +436,7 @@ static void add_run(SymbolTable *table, Run *run) {
 static Run *leading_run(const SymbolTable *table) {
   Run *run = NEW(Run);
   run->is_local = true;
-  add_entry(run, (Entry){"", 1, .kind = ENTRY_NULL});
+  add_entry(run, (Entry){"", .name_size = 1, .kind = ENTRY_NULL});
   if (!table->writes_relocs)
     return run;
   VEC_FOR_EACH (output, table->link->outputs) {
@@ -504,10 +580,8 @@ void add_symbol_table(Link *link) {
     table->discard = DISCARD_ALL;
   }
   if (table->strips_all && !table->writes_relocs) {
-    VEC_FOR_EACH (symbol, link->synthesis->notable) {
-      link->has_gnu_symbols |=
-          (*symbol)->traits & TRAIT_IFUNC || symbol_binding(*symbol) == STB_GNU_UNIQUE;
-    }
+    link->has_gnu_symbols |=
+        has_gnu_symbol(&link->synthesis->needy) || has_gnu_symbol(&link->synthesis->exported);
     return;
   }
   choose_symbols(table);

@@ -45,19 +45,19 @@ Symbol *define_start_symbol(Link *link, const char *name, Section *section, u8 t
 
 // Symbols are read in the order of their ids, which is fast, and the few that matter are then
 // sorted by their place in the inputs, which is the same in every run.
+enum { LIST_NEEDY, LIST_FOREIGN, LIST_EXPORTED, LISTS };
+
+typedef VEC(u64) PlaceVec; // a place and an id
+
 typedef struct {
   Link *link;
+  u32 task_count;
+  SymbolVec *lists[LISTS];
   u32 *object_starts; // the place of each file's first global symbol
   u32 *library_starts;
-  VEC(u64) *found;   // per task: a place and an id
-  SymbolVec *locals; // per object
+  PlaceVec (*found)[LISTS]; // per task
+  SymbolVec *locals;        // per object
 } Census;
-
-static bool is_notable(const Symbol *symbol) {
-  if (symbol_is_defined(symbol))
-    return symbol->needs || symbol->flags & SYMBOL_EXPORTED;
-  return symbol->state != SYMBOL_ABSENT && symbol->flags & SYMBOL_MENTIONED;
-}
 
 static u32 place_of(const Census *census, const Symbol *symbol) {
   const File *file = symbol->file;
@@ -70,11 +70,47 @@ static u32 place_of(const Census *census, const Symbol *symbol) {
 
 static void find_notable_globals(void *context, u32 begin, u32 end) {
   Census *census = context;
+  const Link *link = census->link;
+  PlaceVec found[LISTS] = {0};
   for (u32 id = begin; id < end; id++) {
-    const Symbol *symbol = &census->link->symbols[id];
-    if (is_notable(symbol))
-      VEC_PUSH(census->found[begin / SYMBOLS_PER_TASK], (u64)place_of(census, symbol) << 32 | id);
+    Symbol *symbol = &link->symbols[id];
+    __builtin_prefetch(symbol + 16);
+    bool is_defined = symbol_is_defined(symbol);
+    bool is_foreign =
+        !is_defined && symbol->state != SYMBOL_ABSENT && symbol->flags & SYMBOL_MENTIONED;
+    bool is_exported =
+        symbol->flags & SYMBOL_EXPORTED && is_defined && is_dynamic_symbol(link, symbol);
+    if (!is_foreign && !is_exported && !symbol->needs)
+      continue;
+    // The loader cannot run a program's resolver for a library, which it relocates first.
+    if (symbol->traits & TRAIT_IFUNC && !link->is_pic && is_exported &&
+        symbol->flags & SYMBOL_LIBRARY_REFERS)
+      symbol->needs |= NEEDS_PLT | NEEDS_CANONICAL_PLT;
+    u64 item = (u64)place_of(census, symbol) << 32 | id;
+    if (symbol->needs & ~NEEDS_DYNAMIC_SYMBOL)
+      VEC_PUSH(found[LIST_NEEDY], item);
+    if (is_foreign || is_exported)
+      VEC_PUSH(found[is_foreign ? LIST_FOREIGN : LIST_EXPORTED], item);
   }
+  memcpy(census->found[begin / SYMBOLS_PER_TASK], found, sizeof found);
+}
+
+static void order_list(void *context, u32 list) {
+  const Census *census = context;
+  u32 count = 0;
+  for (u32 i = 0; i < census->task_count; i++)
+    count += census->found[i][list].count;
+  u64 *found = NEW_ARRAY(u64, count), *next = found;
+  for (u32 i = 0; i < census->task_count; i++) {
+    VEC_FOR_EACH (item, census->found[i][list]) {
+      *next++ = *item;
+    }
+  }
+  sort_by_upper_half(found, count);
+  SymbolVec symbols = {NEW_ARRAY(Symbol *, count), count, count};
+  for (u32 i = 0; i < count; i++)
+    symbols.items[i] = &census->link->symbols[(u32)found[i]];
+  *census->lists[list] = symbols;
 }
 
 static void find_notable_locals(void *context, u32 begin, u32 end) {
@@ -101,32 +137,22 @@ static u32 *number_symbols(const Link *link, const FileVec *files, u32 *next) {
 
 static void find_notable_symbols(Link *link) {
   u32 limit = symbol_id_limit(link), task_count = limit / SYMBOLS_PER_TASK + 1, places = 0;
-  Census census = {link, .locals = NEW_ARRAY(SymbolVec, link->objects.count)};
+  Synthesis *synthesis = link->synthesis;
+  Census census = {link,
+                   task_count,
+                   {&synthesis->needy, &synthesis->foreign, &synthesis->exported},
+                   .locals = NEW_ARRAY(SymbolVec, link->objects.count)};
   census.object_starts = number_symbols(link, &link->objects, &places);
   census.library_starts = number_symbols(link, &link->libraries, &places);
   census.found = allocate(task_count * sizeof(*census.found));
   parallel_ranges(limit, SYMBOLS_PER_TASK, find_notable_globals, &census);
   parallel_ranges(link->objects.count, 64, find_notable_locals, &census);
-
-  u32 count = 0;
-  for (u32 i = 0; i < task_count; i++)
-    count += census.found[i].count;
-  u64 *found = NEW_ARRAY(u64, count), *next = found;
-  for (u32 i = 0; i < task_count; i++) {
-    VEC_FOR_EACH (item, census.found[i]) {
-      *next++ = *item;
-    }
-  }
-  sort_by_upper_half(found, count);
-  SymbolVec notable = {NEW_ARRAY(Symbol *, count + 16), count, count + 16};
-  for (u32 i = 0; i < count; i++)
-    notable.items[i] = &link->symbols[(u32)found[i]];
+  parallel_for(LISTS, order_list, &census);
   for (u32 i = 0; i < link->objects.count; i++) {
     VEC_FOR_EACH (local, census.locals[i]) {
-      VEC_PUSH(notable, *local);
+      VEC_PUSH(synthesis->needy, *local);
     }
   }
-  link->synthesis->notable = notable;
 }
 
 // ---- The passes ----

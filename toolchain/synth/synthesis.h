@@ -46,8 +46,10 @@ typedef struct {
 enum { RELOCS_MAIN, RELOCS_GOT, RELOCS_IFUNC, RELOC_TABLES };
 
 typedef struct Synthesis {
-  // In a fixed order: every symbol that needs a slot, is exported, or has no definition here.
-  SymbolVec notable;
+  // Each in a fixed order.
+  SymbolVec needy;    // the scan asked for something
+  SymbolVec foreign;  // mentioned, but not defined here
+  SymbolVec exported; // the definitions in .dynsym
 
   // got.c
   Section *got;
@@ -152,7 +154,7 @@ ElfReloc plt_slot_reloc(const Link *link, u32 index);
 // ---- copies.c ----
 
 void create_copy_sections(Link *link);
-// Adds the copies' aliases to `notable`.
+// Adds the copies' aliases to `foreign`.
 void allocate_copies(Link *link);
 
 // ---- loader_relocs.c ----
@@ -202,6 +204,14 @@ SymbolRecord section_record(const Link *link, const OutputSection *output);
 // `offset` is in the section's output.
 SymbolRecord function_record(const Link *link, const Section *section, u64 offset, u64 size);
 u8 symbol_binding(const Symbol *symbol);
+
+// What global_record reads besides the symbol itself.
+static inline void prefetch_definition(const Symbol *symbol) {
+  __builtin_prefetch(symbol->section);
+  __builtin_prefetch((const u8 *)symbol->section + offsetof(Section, leader));
+  if (symbol->file && symbol->file->elf.symbols)
+    __builtin_prefetch(&symbol->file->elf.symbols[symbol->index].size);
+}
 
 // Whether a definition in this section, or an absolute one for NULL, reaches the output.
 static inline bool reaches_output(const Section *section) {

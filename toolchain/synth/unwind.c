@@ -6,7 +6,7 @@
 // a zero word ends the list.
 #include "synth/synthesis.h"
 
-enum { HEADER_SIZE = 8, PLT_FDE_HEADER_SIZE = 17 };
+enum { HEADER_SIZE = 8, PLT_FDE_HEADER_SIZE = 17, LOOKAHEAD = 12 };
 enum { ENCODE_UDATA4 = 0x03, ENCODE_PCREL_SDATA4 = 0x1b, ENCODE_DATAREL_SDATA4 = 0x3b };
 enum { ENCODE_NOTHING = 0xff };
 
@@ -14,6 +14,14 @@ typedef struct {
   const FrameRecord *leader; // the copy that is written; NULL if no FDE uses it
   Bytes identity;            // equal for CIEs that can be shared
 } Cie;
+
+typedef struct {
+  u32 input_offset;
+  u32 offset; // in the output of its section
+  u32 size;
+  u32 cie;
+  u32 first_reloc;
+} LiveFde;
 
 // One input .eh_frame. Its records are ranges of the file's, in the order of their offsets.
 typedef struct {
@@ -23,6 +31,7 @@ typedef struct {
   u32 cie_end;
   u32 first_fde;
   u32 fde_end;
+  LiveFde *live;
   u32 live_count;
   u32 first_row; // in the search table
   bool is_last;
@@ -45,30 +54,18 @@ static const FrameRecord *fde_at(const Frames *frames, u32 position) {
   return &frames->fdes.items[frames->file_order ? frames->file_order[position] : position];
 }
 
-static const Section *live_function(const FrameRecord *fde) {
-  const Section *function = fde->section->file->section_by_index[fde->function];
-  return function->live && !function->leader ? function : NULL;
-}
-
 // ---- Trimming ----
 
 static void point_at_cies(UNUSED const Link *link, const Section *section, u8 *out) {
   const Part *part = section->edits->context;
-  const Frames *frames = section->file->frames;
-  const Cut *cut = section->edits->cuts, *end = cut + section->edits->cut_count;
-  u64 removed = 0, cie_address = 0;
-  for (u32 i = part->first_fde, cie = ~0U; i < part->fde_end; i++) {
-    const FrameRecord *fde = fde_at(frames, i);
-    for (; cut < end && cut->offset + cut->size <= fde->offset; cut++)
-      removed += cut->size;
-    if (cut < end && cut->offset <= fde->offset)
-      continue;
+  u64 cie_address = 0;
+  for (u32 i = 0, cie = ~0U; i < part->live_count; i++) {
+    const LiveFde *fde = &part->live[i];
     if (fde->cie != cie) {
       const FrameRecord *leader = part->cies[cie = fde->cie].leader;
       cie_address = section_address(leader->section, leader->offset);
     }
-    u64 field = fde->offset - removed + 4;
-    put32(out + field, section->address + field - cie_address);
+    put32(out + fde->offset + 4, section->address + fde->offset + 4 - cie_address);
   }
 }
 
@@ -97,12 +94,18 @@ static Bytes cie_identity(const Link *link, const FrameRecord *cie) {
 }
 
 static void attach_part(const Link *link, Part *part) {
-  const Frames *frames = part->section->file->frames;
+  const File *file = part->section->file;
+  const Frames *frames = file->frames;
+  part->live = NEW_ARRAY(LiveFde, part->fde_end - part->first_fde);
   for (u32 i = part->first_fde; i < part->fde_end; i++) {
+    if (i + LOOKAHEAD < part->fde_end)
+      __builtin_prefetch(&file->section_by_index[fde_at(frames, i + LOOKAHEAD)->function]->live);
     const FrameRecord *fde = fde_at(frames, i);
-    if (!live_function(fde))
+    const Section *function = file->section_by_index[fde->function];
+    if (!function->live || function->leader)
       continue;
-    part->live_count++;
+    part->live[part->live_count++] =
+        (LiveFde){fde->offset, 0, fde->size, fde->cie, fde->first_reloc};
     Cie *cie = &part->cies[fde->cie];
     if (!cie->leader) {
       cie->leader = &frames->cies.items[fde->cie];
@@ -118,6 +121,8 @@ static void find_parts(Link *link, File *file) {
   if (!frames)
     return;
   Cie *cies = NEW_ARRAY(Cie, frames->cies.count);
+  prefetch_range(frames->fdes.items, frames->fdes.count * sizeof(FrameRecord));
+  prefetch_range(file->section_by_index, file->elf.section_count * sizeof(Section *));
   for (u32 cie = 0, fde = 0; cie < frames->cies.count;) {
     Part *part = NEW(Part);
     *part = (Part){frames->cies.items[cie].section, cies, cie, .first_fde = fde};
@@ -217,13 +222,13 @@ static void trim_parts(void *context, u32 begin, u32 end) {
     Section *section = part->section;
     const Frames *frames = section->file->frames;
     Trimmer trimmer = {0};
-    for (u32 i = part->first_fde, cie = part->first_cie; i < part->fde_end; i++) {
-      const FrameRecord *fde = fde_at(frames, i);
-      for (; cie < part->cie_end && frames->cies.items[cie].offset < fde->offset; cie++)
+    for (u32 i = 0, cie = part->first_cie; i < part->live_count; i++) {
+      LiveFde *fde = &part->live[i];
+      for (; cie < part->cie_end && frames->cies.items[cie].offset < fde->input_offset; cie++)
         if (part->cies[cie].leader == &frames->cies.items[cie])
           keep_bytes(&trimmer, frames->cies.items[cie].offset, frames->cies.items[cie].size);
-      if (part->live_count == part->fde_end - part->first_fde || live_function(fde))
-        keep_bytes(&trimmer, fde->offset, fde->size);
+      keep_bytes(&trimmer, fde->input_offset, fde->size);
+      fde->offset = fde->input_offset - trimmer.removed;
     }
     u32 marker_size = part->is_last && ends_in_marker(section) ? 4 : 0;
     keep_bytes(&trimmer, (u32)section->input_size - marker_size, marker_size);
@@ -316,22 +321,28 @@ static u64 table_row(const Unwind *unwind, const Section *code, u64 function, u6
   return (function ^ 1U << 31) << 32 | (u32)fde;
 }
 
+static u64 function_address(const File *file, const ElfReloc *start) {
+  // A global symbol may be defined elsewhere, but the record is about this file's code.
+  if (LIKELY(start->symbol < file->elf.first_global && !file->traits[start->symbol]))
+    return file->values[start->symbol] + (u64)start->addend;
+  return section_address(defining_section(file, start->symbol),
+                         file->elf.symbols[start->symbol].value) +
+         (u64)start->addend;
+}
+
 static void fill_rows(void *context, u32 begin, u32 end) {
   const Unwind *unwind = context;
   for (u32 index = begin; index < end; index++) {
     const Part *part = unwind->parts.items[index];
     const Section *section = part->section;
     const File *file = section->file;
-    u64 *row = unwind->rows + part->first_row;
-    for (u32 i = part->first_fde; i < part->fde_end; i++) {
-      const FrameRecord *fde = fde_at(file->frames, i);
-      const Section *function = live_function(fde);
-      if (!function)
-        continue;
-      const ElfReloc *start = &section->relocs[fde->first_reloc];
-      u64 address = section_address(function, file->elf.symbols[start->symbol].value);
-      *row++ = table_row(unwind, function, address + (u64)start->addend,
-                         section_address(section, fde->offset));
+    prefetch_range(section->relocs, section->reloc_count * sizeof(ElfReloc));
+    prefetch_range(file->values, MIN(file->elf.first_global, 4 * part->live_count) * sizeof(u64));
+    for (u32 i = 0; i < part->live_count; i++) {
+      const LiveFde *fde = &part->live[i];
+      unwind->rows[part->first_row + i] =
+          table_row(unwind, section, function_address(file, &section->relocs[fde->first_reloc]),
+                    section->address + fde->offset);
     }
   }
 }

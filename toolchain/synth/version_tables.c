@@ -7,8 +7,11 @@
 static void write_symbol_versions(const Link *link, UNUSED const Section *section, UNUSED u32 part,
                                   u8 *out) {
   const SymbolVec *symbols = &link->synthesis->dynamic;
-  for (u32 i = 1; i < symbols->count; i++)
+  for (u32 i = 1; i < symbols->count; i++) {
+    if (i + 16 < symbols->count)
+      __builtin_prefetch(symbols->items[i + 16]);
     put16(out + 2 * (u64)i, MAX(symbols->items[i]->version, VER_NDX_GLOBAL));
+  }
 }
 
 void create_version_tables(Link *link) {
@@ -60,7 +63,11 @@ static u32 define_versions(Link *link) {
   if (total == VER_NDX_GLOBAL)
     return total;
   u8 *is_used = NEW_ARRAY(u8, total + 1);
-  for (u32 i = 1; i < link->synthesis->dynamic.count; i++) {
+  bool all_have_patterns = true;
+  VEC_FOR_EACH (node, link->script.versions) {
+    all_have_patterns &= node->pattern_count != 0;
+  }
+  for (u32 i = 1; !all_have_patterns && i < link->synthesis->dynamic.count; i++) {
     const Symbol *symbol = link->synthesis->dynamic.items[i];
     is_used[symbol->version & ~VERSION_HIDDEN] |= !(symbol->flags & SYMBOL_LINKER_DEFINED);
   }
@@ -138,9 +145,9 @@ static void add_library_needs(Link *link, Buffer *out, const File *library, cons
 static void need_versions(Link *link, u32 last_number) {
   Synthesis *synthesis = link->synthesis;
   NeedVec *needs = NEW_ARRAY(NeedVec, link->libraries.count);
-  VEC_FOR_EACH (item, synthesis->notable) {
+  VEC_FOR_EACH (item, synthesis->foreign) {
     Symbol *symbol = *item;
-    if (symbol_is_defined(symbol) || !is_dynamic_symbol(link, symbol))
+    if (!is_dynamic_symbol(link, symbol))
       continue;
     const char *name = imported_version(link, symbol);
     if (name)
