@@ -253,6 +253,7 @@ void emit_code(const Table *table, FILE *out) {
   fprintf(out,
           "#include \"model/reloc_loops.inc\"\n\n"
           "const RelocTable %s_table = {table_relocs, LENGTH(table_relocs), table_rules,\n"
+          "  LENGTH(table_rules),\n"
           "  table_scan, table_apply, table_choose_layout_rule, table_value, table_put_field,\n"
           "  table_get_field};\n",
           table->name);

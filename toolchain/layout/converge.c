@@ -183,7 +183,7 @@ static const char *adjust_sections(Layout *layout, u32 *round) {
   if (is_relocatable(link))
     return NULL;
   const char *changed = NULL;
-  if (link->target->shrinks && shrink_sections(link, *round))
+  if (link->target->shrinks && shrink_sections(link))
     changed = "relaxed code";
   if (link->target->veneers && place_veneers(link, *round))
     changed = "veneers";

@@ -23,5 +23,5 @@ void assign_file_offsets(Link *link);
 
 // Steps of a round. Each looks at the current addresses, changes sections' sizes, and returns
 // whether the layout must be done again.
-bool shrink_sections(Link *link, u32 round);
+bool shrink_sections(Link *link);
 bool place_veneers(Link *link, u32 round);

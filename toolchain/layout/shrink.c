@@ -7,6 +7,11 @@
 //
 // Distances mostly fall, but alignment can make one rise, and its site must then grow back. A site
 // that has grown twice may never shrink again, which ends any oscillation.
+//
+// Most choices stay as they are after the second round. A rule can only depend on whether the
+// distance to its goal fits some width, or on the goal's being near zero or the global pointer. So
+// a spot remembers the zone between two such widths that its distance was in, and picks anew only
+// when it leaves that zone.
 #include "layout/layout.h"
 #include "model/target.h"
 
@@ -15,19 +20,33 @@ enum {
   // Each deletion can bring one more site in reach, so a chain could go on for as many rounds as
   // there are sites.
   LAST_SHRINKING_ROUND = 20,
-  SECTIONS_PER_TASK = 32,
+  SECTIONS_PER_BATCH = 64,
+  PREFETCH_DISTANCE = 12,
 };
+
+// Goals this near to zero or to the global pointer, and distances this wide, are in no zone.
+enum { NEAR_ZERO = 1 << 18, NEAR_POINTER = 1 << 13, WIDE_DISTANCE = 31, NO_ZONE = 0 };
 
 typedef enum {
   SPOT_FIXED, // the scan's rule deletes bytes, and no layout rule applies
   SPOT_ALIGN,
-  SPOT_DIRECT,  // a candidate whose symbol stays at `target_offset` in `target`
-  SPOT_GENERAL, // any other candidate
+  SPOT_GENERAL,   // a candidate whose symbol must be looked up in each round
+  SPOT_DIRECT,    // one whose goal, addend included, stays at `target_offset` in `target`
+  SPOT_INTO_CODE, // likewise, but bytes before the goal may be deleted
 } SpotKind;
 
 typedef struct {
-  const Section *target;
-  u32 target_offset;
+  union {
+    struct {
+      const Section *target;
+      i32 target_offset;
+    } __attribute__((packed));
+    struct {
+      u32 padding; // in the input
+      u32 padding_limit;
+      u32 alignment_log2;
+    };
+  };
   u32 reloc;
   u32 offset;
   u32 removed_before;
@@ -36,7 +55,10 @@ typedef struct {
   u8 scan_rule;
   u8 growths;
   u8 traits;
+  u8 zone;
 } Spot;
+
+typedef VEC(Spot) SpotVec;
 
 typedef struct {
   Section *section;
@@ -45,35 +67,35 @@ typedef struct {
   bool is_stale;      // a spot has changed what it deletes
   u64 alignment_mask; // the bits of the address that its padding depends on
   u64 misalignment;   // those bits when the cuts were listed
-  Edits edits;
+  Edits *edits;
 } Shrinker;
+
+// Neighbouring sections, whose spots lie in one array.
+typedef struct {
+  Section *const *members; // for the first round
+  u32 member_count;
+  u32 shrinker_count;
+  Shrinker *shrinkers;
+  const Spot *spots_end;
+} Batch;
 
 struct Shrinking {
   const Link *link;
-  VEC(Shrinker) shrinkers;
+  VEC(Batch) batches;
+  SpotVec *scratch; // per thread
   u32 round;
   bool changed;
+  u8 zones[65];    // by the width of a distance
+  u8 residue_mask; // the low bits of a distance that some rule needs to be zero
+  u64 global_pointer;
 };
 
 // ---- Alignment ----
 
-typedef struct {
-  u64 alignment;
-  u64 present;
-  u64 needed;
-} Padding;
-
-static Padding padding_at(const Link *link, const Section *section, const Spot *spot) {
-  const ElfReloc *reloc = &section->relocs[spot->reloc];
-  Site site = {.link = link, .section = section, .reloc = reloc, .addend = reloc->addend};
-  Padding padding;
-  u64 limit;
-  link->target->read_alignment(&site, &padding.alignment, &padding.present, &limit);
-  padding.needed =
-      -(section->address + spot->offset - spot->removed_before) & (padding.alignment - 1);
-  if (padding.needed > limit && limit < padding.present)
-    padding.needed = 0;
-  return padding;
+static u64 needed_padding(const Section *section, const Spot *spot) {
+  u64 needed = -(section->address + spot->offset - spot->removed_before) &
+               ((1ULL << spot->alignment_log2) - 1);
+  return needed > spot->padding_limit && spot->padding_limit < spot->padding ? 0 : needed;
 }
 
 // Trimming may have split an instruction of the padding.
@@ -82,45 +104,69 @@ static void finish_padding(const Link *link, const Section *section, u8 *out) {
   for (const Spot *spot = shrinker->spots; spot < shrinker->spots + shrinker->spot_count; spot++) {
     if (spot->kind != SPOT_ALIGN)
       continue;
-    Padding padding = padding_at(link, section, spot);
-    u64 start = spot->offset - spot->removed_before;
-    if (padding.needed > padding.present)
-      report_error("%s: %llu bytes required for alignment to %llu-byte boundary, but only %llu "
+    u64 needed = needed_padding(section, spot), start = spot->offset - spot->removed_before;
+    if (needed > spot->padding)
+      report_error("%s: %llu bytes required for alignment to %llu-byte boundary, but only %u "
                    "present",
-                   describe_place(link, section, spot->offset), padding.needed, padding.alignment,
-                   padding.present);
-    else if (padding.needed < padding.present && start + padding.needed <= section->size)
-      link->target->write_nops(out + start, padding.needed);
+                   describe_place(link, section, spot->offset), needed,
+                   1ULL << spot->alignment_log2, spot->padding);
+    else if (needed < spot->padding && start + needed <= section->size)
+      link->target->write_nops(out + start, needed);
   }
+}
+
+static void note_alignment(const Link *link, Shrinker *shrinker, Spot *spot) {
+  const Section *section = shrinker->section;
+  const ElfReloc *reloc = &section->relocs[spot->reloc];
+  Site site = {.link = link, .section = section, .reloc = reloc, .addend = reloc->addend};
+  u64 alignment = 0, padding = 0, limit = 0;
+  link->target->read_alignment(&site, &alignment, &padding, &limit);
+  if (padding > section->input_size - spot->offset)
+    elf_damaged(&section->file->elf, "alignment padding runs past the end of %s", section->name);
+  spot->padding = (u32)padding;
+  spot->padding_limit = (u32)MIN(limit, padding);
+  spot->alignment_log2 = log2_ceil(alignment);
+  shrinker->alignment_mask |= alignment - 1;
 }
 
 // ---- Listing spots ----
 
-static void note_alignment(const Link *link, Shrinker *shrinker, const Spot *spot) {
-  const Section *section = shrinker->section;
-  Padding padding = padding_at(link, section, spot);
-  if (padding.present > section->input_size - spot->offset)
-    elf_damaged(&section->file->elf, "alignment padding runs past the end of %s", section->name);
-  shrinker->alignment_mask |= padding.alignment - 1;
-  shrinker->edits.finish = finish_padding;
+static void set_target(Spot *spot, SpotKind kind, const Section *target, u64 offset) {
+  if (!fits_signed(offset, 32))
+    return;
+  spot->kind = kind;
+  spot->target = target;
+  spot->target_offset = (i32)offset;
 }
 
-// Finds out once whether later rounds can get the symbol's address without the symbol.
-static void note_target(const Site *site, Spot *spot) {
-  spot->kind = SPOT_GENERAL;
-  const Symbol *symbol = site_symbol(site);
-  if ((site->traits & ~(TRAIT_TLS | TRAIT_REPORTED)) ||
-      (symbol && (symbol->flags & (SYMBOL_LINKER_DEFINED | SYMBOL_SCRIPT_DEFINED))))
+// Finds out once whether later rounds can get the goal without the symbol.
+static void note_target(const Link *link, const Section *section, Spot *spot) {
+  const ElfReloc *reloc = &section->relocs[spot->reloc];
+  const File *file = section->file;
+  u64 offset = 0, addend = (u64)reloc->addend;
+  const Section *target = reloc_symbol_section(link, file, reloc, &offset);
+  const Symbol *symbol = site_symbol(&(Site){.link = link, .section = section, .reloc = reloc});
+  spot->traits = file->traits[reloc->symbol];
+  if (spot->traits & ~(TRAIT_MERGED | TRAIT_REPORTED)) {
+    const Slots *slots = symbol ? &link->slots.items[symbol->slots] : NULL;
+    if (slots && slots->plt && link->target->table->relocs[reloc->type].source == SOURCE_PLT)
+      set_target(spot, SPOT_DIRECT, slots->plt, slots->plt_offset + addend);
     return;
-  u64 offset;
-  const Section *target =
-      reloc_symbol_section(site->link, site->section->file, site->reloc, &offset);
-  if (!target || offset > UINT32_MAX)
+  }
+  if (!target || (symbol && symbol->flags & (SYMBOL_LINKER_DEFINED | SYMBOL_SCRIPT_DEFINED)))
     return;
-  spot->kind = SPOT_DIRECT;
-  spot->target = target;
-  spot->target_offset = (u32)offset;
-  spot->traits = site->traits;
+  if (target->leader)
+    target = target->leader;
+  if (target->merge) {
+    u64 inner = spot->traits & TRAIT_MERGED ? addend : 0;
+    const Section *carrier = target->merge->carrier;
+    offset = section_address(target, offset + inner) - carrier->address;
+    set_target(spot, SPOT_DIRECT, carrier, offset + addend - inner);
+  } else if (!offset || !(target->edits || target->marks & (SECTION_SHRINKS | SECTION_EH_FRAME))) {
+    set_target(spot, SPOT_DIRECT, target, offset + addend);
+  } else if (!addend) {
+    set_target(spot, SPOT_INTO_CODE, target, offset);
+  }
 }
 
 // Whether relocation `index` is a spot, and of what kind.
@@ -141,50 +187,75 @@ static inline bool classify(const Link *link, const Section *section, u32 index,
   return true;
 }
 
-static void list_spots(const Link *link, Shrinker *shrinker) {
-  Section *section = shrinker->section;
+static void list_spots(const Link *link, Shrinker *shrinker, SpotVec *spots) {
+  const Section *section = shrinker->section;
   if (section->input_size > UINT32_MAX)
     fatal("%s: section %s is too large to relax", section->file->elf.name, section->name);
-  u32 count = 0;
-  u8 kind;
-  for (u32 i = 0; i < section->reloc_count; i++)
-    count += classify(link, section, i, &kind);
-  shrinker->spots = NEW_ARRAY(Spot, count);
-  shrinker->edits = (Edits){.cuts = NEW_ARRAY(Cut, count), .context = shrinker};
-  shrinker->is_stale = true;
   for (u32 i = 0; i < section->reloc_count; i++) {
-    if (!classify(link, section, i, &kind))
+    Spot spot = {.reloc = i};
+    if (!classify(link, section, i, &spot.kind))
       continue;
     const ElfReloc *reloc = &section->relocs[i];
     if (reloc->offset > section->input_size)
       elf_damaged(&section->file->elf, "a relocation lies outside %s", section->name);
-    u8 rule = chosen_rule(section, reloc);
-    Spot *spot = &shrinker->spots[shrinker->spot_count++];
-    *spot = (Spot){
-        .reloc = i, .offset = (u32)reloc->offset, .kind = kind, .rule = rule, .scan_rule = rule};
-    if (kind == SPOT_ALIGN)
-      note_alignment(link, shrinker, spot);
+    spot.offset = (u32)reloc->offset;
+    spot.rule = spot.scan_rule = chosen_rule(section, reloc);
+    if (spot.kind == SPOT_ALIGN)
+      note_alignment(link, shrinker, &spot);
+    __builtin_prefetch(section->data + spot.offset);
+    if (reloc->symbol >= section->file->elf.first_global &&
+        reloc->symbol < section->file->elf.symbol_count)
+      __builtin_prefetch(global_symbol(link, section->file, reloc->symbol));
+    VEC_PUSH(*spots, spot);
+    shrinker->spot_count++;
   }
-  if (!section->rules)
-    section->rules = allocate(section->reloc_count);
+}
+
+static bool may_shrink(const Section *section) {
+  return section->marks & SECTION_SHRINKS && !section->leader && !section->merge &&
+         !section->edits && section->data;
+}
+
+static void fill_batch(const struct Shrinking *shrinking, Batch *batch) {
+  const Link *link = shrinking->link;
+  Shrinker found[SECTIONS_PER_BATCH];
+  u32 count = 0;
+  for (u32 i = 0; i < batch->member_count; i++) {
+    if (!may_shrink(batch->members[i]))
+      continue;
+    __builtin_prefetch(batch->members[i]->relocs);
+    found[count++] = (Shrinker){.section = batch->members[i], .is_stale = true};
+  }
+  SpotVec scratch = shrinking->scratch[thread_index()];
+  for (u32 i = 0; i < count; i++)
+    list_spots(link, &found[i], &scratch);
+  Spot *spots = duplicate(scratch.items, scratch.count * sizeof(Spot));
+  scratch.count = 0;
+  shrinking->scratch[thread_index()] = scratch;
+
+  batch->shrinker_count = count;
+  batch->shrinkers = duplicate(found, count * sizeof(Shrinker));
+  for (Shrinker *shrinker = batch->shrinkers; shrinker < batch->shrinkers + count; shrinker++) {
+    Section *section = shrinker->section;
+    if (!section->rules)
+      section->rules = allocate(section->reloc_count);
+    shrinker->spots = spots;
+    for (; spots < shrinker->spots + shrinker->spot_count; spots++)
+      if (spots->kind == SPOT_GENERAL)
+        note_target(link, section, spots);
+  }
+  batch->spots_end = spots;
 }
 
 // ---- Choosing rules ----
 
-static Site spot_site(const Link *link, const Section *section, const Spot *spot) {
-  const ElfReloc *reloc = &section->relocs[spot->reloc];
-  if (spot->kind == SPOT_GENERAL)
-    return site_at(link, section, reloc);
-  return (Site){
-      .link = link,
-      .section = section,
-      .reloc = reloc,
-      .in = section->data + spot->offset,
-      .place = section->address + spot->offset - spot->removed_before,
-      .value = section_address(spot->target, spot->target_offset),
-      .addend = reloc->addend,
-      .traits = spot->traits,
-  };
+static inline u8 zone_of(const struct Shrinking *shrinking, u64 goal, u64 place) {
+  u64 distance = goal - place;
+  u8 zone = shrinking->zones[64 - __builtin_clrsbll((i64)distance)];
+  if ((u32)(goal + NEAR_ZERO) < 2 * NEAR_ZERO || zone == NO_ZONE ||
+      (u32)(goal - shrinking->global_pointer + NEAR_POINTER) < 2 * NEAR_POINTER)
+    return NO_ZONE;
+  return zone + (distance & shrinking->residue_mask);
 }
 
 static u8 choose_rule(const struct Shrinking *shrinking, const Site *site, const Spot *spot) {
@@ -202,29 +273,62 @@ static u8 choose_rule(const struct Shrinking *shrinking, const Site *site, const
   return still_fits ? spot->rule : spot->scan_rule;
 }
 
-static void choose_rules(void *context, u32 begin, u32 end) {
-  const struct Shrinking *shrinking = context;
+static void update_rule(const struct Shrinking *shrinking, Shrinker *shrinker, Spot *spot,
+                        const Site *site) {
+  u8 rule = choose_rule(shrinking, site, spot);
+  if (rule == spot->rule)
+    return;
+  const RelocRule *rules = site->link->target->table->rules;
+  const RelocRule *before = &rules[spot->rule], *after = &rules[rule];
+  spot->growths += after->remove < before->remove;
+  shrinker->is_stale |= after->remove != before->remove || after->keep != before->keep;
+  shrinker->section->rules[spot->reloc] = spot->rule = rule;
+}
+
+static void choose_rules(const struct Shrinking *shrinking, const Batch *batch,
+                         Shrinker *shrinker) {
   const Link *link = shrinking->link;
-  const RelocRule *rules = link->target->table->rules;
-  for (u32 i = begin; i < end; i++) {
-    Shrinker *shrinker = &shrinking->shrinkers.items[i];
-    Section *section = shrinker->section;
-    if (shrinking->round == 0)
-      list_spots(link, shrinker);
-    for (Spot *spot = shrinker->spots; spot < shrinker->spots + shrinker->spot_count; spot++) {
-      if (spot->kind < SPOT_DIRECT)
-        continue;
-      Site site = spot_site(link, section, spot);
-      if (shrinking->round == 0)
-        note_target(&site, spot);
-      u8 rule = choose_rule(shrinking, &site, spot);
-      if (rule == spot->rule)
-        continue;
-      const RelocRule *before = &rules[spot->rule], *after = &rules[rule];
-      spot->growths += after->remove < before->remove;
-      shrinker->is_stale |= after->remove != before->remove || after->keep != before->keep;
-      section->rules[spot->reloc] = spot->rule = rule;
+  const Section *section = shrinker->section;
+  for (Spot *spot = shrinker->spots, *end = spot + shrinker->spot_count; spot < end; spot++) {
+    if (batch->spots_end - spot > PREFETCH_DISTANCE)
+      __builtin_prefetch(spot[PREFETCH_DISTANCE].target);
+    if (UNLIKELY(spot->kind < SPOT_DIRECT)) {
+      if (spot->kind == SPOT_GENERAL) {
+        Site site = site_at(link, section, &section->relocs[spot->reloc]);
+        update_rule(shrinking, shrinker, spot, &site);
+      }
+      continue;
     }
+    u64 place = section->address + spot->offset - spot->removed_before;
+    u64 goal = spot->target->address + (u64)spot->target_offset;
+    if (spot->kind == SPOT_INTO_CODE && spot->target->edits)
+      goal -= removed_before(spot->target->edits, (u64)spot->target_offset);
+    u8 zone = zone_of(shrinking, goal, place);
+    if (zone == spot->zone && zone != NO_ZONE)
+      continue;
+    spot->zone = zone;
+    const ElfReloc *reloc = &section->relocs[spot->reloc];
+    Site site = {.link = link,
+                 .section = section,
+                 .reloc = reloc,
+                 .in = section->data + spot->offset,
+                 .place = place,
+                 .value = goal - (u64)reloc->addend,
+                 .addend = reloc->addend,
+                 .traits = spot->traits};
+    update_rule(shrinking, shrinker, spot, &site);
+  }
+}
+
+static void choose_in_batch(void *context, u32 index) {
+  const struct Shrinking *shrinking = context;
+  Batch *batch = &shrinking->batches.items[index];
+  if (shrinking->round == 0)
+    fill_batch(shrinking, batch);
+  for (u32 i = 0; i < batch->shrinker_count; i++) {
+    if (i + 4 < batch->shrinker_count)
+      __builtin_prefetch(batch->shrinkers[i + 4].section);
+    choose_rules(shrinking, batch, &batch->shrinkers[i]);
   }
 }
 
@@ -252,7 +356,13 @@ static void index_cuts(const Section *section, Edits *edits) {
 // Returns whether they differ from the last round's.
 static bool list_cuts(const Link *link, Shrinker *shrinker) {
   Section *section = shrinker->section;
-  Edits *edits = &shrinker->edits;
+  if (!shrinker->edits) {
+    shrinker->edits = NEW(Edits);
+    *shrinker->edits = (Edits){.cuts = NEW_ARRAY(Cut, shrinker->spot_count),
+                               .finish = shrinker->alignment_mask ? finish_padding : NULL,
+                               .context = shrinker};
+  }
+  Edits *edits = shrinker->edits;
   u32 count = 0, removed = 0;
   u64 taken = 0; // the end of the bytes that earlier spots have a claim to
   bool changed = false;
@@ -261,9 +371,8 @@ static bool list_cuts(const Link *link, Shrinker *shrinker) {
     u64 keep = rule->keep, remove = rule->remove;
     spot->removed_before = removed;
     if (spot->kind == SPOT_ALIGN) {
-      Padding padding = padding_at(link, section, spot);
-      keep = MIN(padding.needed, padding.present);
-      remove = padding.present - keep;
+      keep = MIN(needed_padding(section, spot), spot->padding);
+      remove = spot->padding - keep;
     }
     if (!remove)
       continue;
@@ -285,43 +394,63 @@ static bool list_cuts(const Link *link, Shrinker *shrinker) {
   return changed;
 }
 
-static void update_cuts(void *context, u32 begin, u32 end) {
+static void update_cuts(void *context, u32 index) {
   struct Shrinking *shrinking = context;
-  for (u32 i = begin; i < end; i++) {
-    Shrinker *shrinker = &shrinking->shrinkers.items[i];
-    u64 misalignment = shrinker->section->address & shrinker->alignment_mask;
+  const Batch *batch = &shrinking->batches.items[index];
+  for (u32 i = 0; i < batch->shrinker_count; i++) {
+    Shrinker *shrinker = &batch->shrinkers[i];
+    u64 mask = shrinker->alignment_mask,
+        misalignment = mask ? shrinker->section->address & mask : 0;
     if (!shrinker->is_stale && misalignment == shrinker->misalignment)
       continue;
     shrinker->is_stale = false;
     shrinker->misalignment = misalignment;
-    if (list_cuts(shrinking->link, shrinker))
+    if (list_cuts(shrinking->link, shrinker) && !ATOMIC_LOAD(&shrinking->changed))
       ATOMIC_STORE(&shrinking->changed, true);
   }
+}
+
+// ---- Rounds ----
+
+// A zone ends at each width that the result of some layout rule has.
+static void find_zones(struct Shrinking *shrinking) {
+  const RelocTable *table = shrinking->link->target->table;
+  u64 widths = 0;
+  for (u32 i = 1; i < table->rule_count; i++) {
+    const RelocInfo *info = &table->relocs[table->rules[i].type];
+    if (table->rules[i].stage != STAGE_LAYOUT)
+      continue;
+    widths |= 1ULL << MIN(64 - __builtin_clrsbll(info->maximum), WIDE_DISTANCE);
+    shrinking->residue_mask |= (u8)(info->alignment - 1);
+  }
+  for (u32 width = 1; width < WIDE_DISTANCE; width++)
+    shrinking->zones[width] =
+        (u8)((1 + count_ones(widths & ((1ULL << width) - 1))) * (shrinking->residue_mask + 1U));
 }
 
 static struct Shrinking *start_shrinking(const Link *link) {
   struct Shrinking *shrinking = NEW(struct Shrinking);
   shrinking->link = link;
+  shrinking->scratch = NEW_ARRAY(SpotVec, thread_count());
+  find_zones(shrinking);
   VEC_FOR_EACH (output, link->outputs) {
-    VEC_FOR_EACH (member, (*output)->members) {
-      Section *section = *member;
-      if ((section->marks & SECTION_SHRINKS) && !section->leader && !section->merge &&
-          !section->edits && section->data)
-        VEC_PUSH(shrinking->shrinkers, (Shrinker){.section = section});
-    }
+    const SectionVec *members = &(*output)->members;
+    for (u32 i = 0; i < members->count; i += SECTIONS_PER_BATCH)
+      VEC_PUSH(shrinking->batches,
+               (Batch){.members = members->items + i,
+                       .member_count = MIN(SECTIONS_PER_BATCH, members->count - i)});
   }
   return shrinking;
 }
 
-bool shrink_sections(Link *link, UNUSED u32 round) {
-  if (!link->target->shrinks)
-    return false;
+bool shrink_sections(Link *link) {
   if (!link->shrinking)
     link->shrinking = start_shrinking(link);
   struct Shrinking *shrinking = link->shrinking;
   shrinking->changed = false;
-  parallel_ranges(shrinking->shrinkers.count, SECTIONS_PER_TASK, choose_rules, shrinking);
-  parallel_ranges(shrinking->shrinkers.count, SECTIONS_PER_TASK, update_cuts, shrinking);
+  shrinking->global_pointer = global_pointer_address(link);
+  parallel_for(shrinking->batches.count, choose_in_batch, shrinking);
+  parallel_for(shrinking->batches.count, update_cuts, shrinking);
   shrinking->round++;
   return shrinking->changed;
 }

@@ -92,6 +92,7 @@ typedef struct {
   const RelocInfo *relocs; // by type
   u32 reloc_count;
   const RelocRule *rules; // from 1
+  u32 rule_count;
   // Validates a loaded section's relocations, picks scan rules, and records what they need.
   void (*scan)(Link *link, Section *section);
   // False if a relocation lies outside the window.
