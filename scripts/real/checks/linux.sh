@@ -53,5 +53,6 @@ observe() {
     fi
     section_order vmlinux
     section_order lib/test_module.ko
-    grep '^CONFIG' .config
+    # xld can pack relative relocations on ISAs where GNU ld cannot.
+    grep '^CONFIG' .config | grep -v CONFIG_TOOLS_SUPPORT_RELR
 }
