@@ -2,7 +2,9 @@
 
 FUZZ_SECONDS ?= 1200
 FUZZ_BUILD := $(BUILD)/fuzz
-FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+# Clang 19 counts NULL + 0, the end of an empty vector, as an overflow. GCC's UBSan does not, and
+# keeps that check in `make check SANITIZE=undefined`.
+FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize=pointer-overflow
 FUZZ_CPPFLAGS := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth -Wno-unused \
                  -DINSIDE_LINKER -include scripts/fuzz/contain.h
 
