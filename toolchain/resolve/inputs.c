@@ -199,9 +199,11 @@ static const Target *target_of_file(Link *link, const InputFile *input, bool may
 
 static const Target *target_of_first_object(Link *link) {
   const Target *target = NULL;
-  VEC_FOR_EACH (spec, link->options.inputs)
-    if (!target && spec->kind == INPUT_FILE && !spec->state.binary)
-      target = target_of_file(link, open_input(spec->name), true);
+  // What a script names may depend on the target, so objects on the command line go first.
+  for (u32 reads_scripts = 0; reads_scripts < 2; reads_scripts++)
+    VEC_FOR_EACH (spec, link->options.inputs)
+      if (!target && spec->kind == INPUT_FILE && !spec->state.binary)
+        target = target_of_file(link, open_input(spec->name), reads_scripts);
   return target ? target : target_of_script(link, &link->script);
 }
 
