@@ -12,6 +12,7 @@
 // a batch takes each step together, after prefetching for all of it.
 #include "reduce/mark.h"
 
+#include "model/target.h"
 #include "reduce/reduce.h"
 
 enum { REACHED = 1, UNREACHED = 2 }; // values of `live` while marking
@@ -115,11 +116,17 @@ static void follow_relocs(Marker *marker, Walker *walker, const File *file, cons
   }
 }
 
-static void follow_record(Marker *marker, Walker *walker, const File *file,
-                          const FrameRecord *record, u32 skipped) {
-  if (record->reloc_count > skipped)
-    follow_relocs(marker, walker, file, record->section->relocs + record->first_reloc + skipped,
-                  record->reloc_count - skipped);
+// Where code may shrink, nearly all of an FDE's relocations measure its own function: the length,
+// and the narrow steps between rows.
+static void follow_fde(Marker *marker, Walker *walker, const File *file, const FrameRecord *fde) {
+  const RelocTable *table = marker->link->target->table;
+  const ElfReloc *relocs = fde->section->relocs + fde->first_reloc;
+  for (u32 i = 1; i < fde->reloc_count; i++) {
+    const RelocInfo *info =
+        &table->relocs[relocs[i].type < table->reloc_count ? relocs[i].type : 0];
+    if (info->source != SOURCE_LABEL || (info->size >= 4 && relocs[i].offset != relocs->offset + 4))
+      follow_relocs(marker, walker, file, relocs + i, 1);
+  }
 }
 
 static void visit(Marker *marker, Walker *walker, const Section *section) {
@@ -132,8 +139,11 @@ static void visit(Marker *marker, Walker *walker, const Section *section) {
   walker->step.relation = "is needed to unwind";
   for (u32 i = 0; i < section->fde_count; i++) {
     const FrameRecord *fde = &file->frames->fdes.items[section->first_fde + i];
-    follow_record(marker, walker, file, fde, 1);
-    follow_record(marker, walker, file, &file->frames->cies.items[fde->cie], 0);
+    const FrameRecord *cie = &file->frames->cies.items[fde->cie];
+    follow_fde(marker, walker, file, fde);
+    if (cie->reloc_count)
+      follow_relocs(marker, walker, file, cie->section->relocs + cie->first_reloc,
+                    cie->reloc_count);
   }
 
   // Members reach the group's leader and it reaches them all, so a large group takes linear time.
@@ -159,6 +169,20 @@ static void visit(Marker *marker, Walker *walker, const Section *section) {
   }
 }
 
+// Code that may shrink has a relocation and a symbol even for a jump within a function.
+static void prefetch_labels(const Section *section) {
+  const ElfFile *elf = &section->file->elf;
+  for (u32 i = 0; i < MIN(section->reloc_count, 32); i++) {
+    u32 index = section->relocs[i].symbol;
+    __builtin_prefetch(elf->symbols + (index < elf->first_global ? index : 0));
+  }
+  if (section->fde_count) {
+    const FrameRecord *fde = &section->file->frames->fdes.items[section->first_fde];
+    for (u32 i = 0; i < MIN(fde->reloc_count, 16); i += 2)
+      __builtin_prefetch(fde->section->relocs + fde->first_reloc + i);
+  }
+}
+
 static void visit_batch(Marker *marker, Walker *walker, Section *const *candidates, u32 count) {
   Section *batch[BATCH_SIZE];
   u32 size = 0;
@@ -178,6 +202,8 @@ static void visit_batch(Marker *marker, Walker *walker, Section *const *candidat
     if (section->fde_count)
       __builtin_prefetch(&section->file->frames->fdes.items[section->first_fde]);
   }
+  for (u32 i = 0; marker->link->target->shrinks && i < size; i++)
+    prefetch_labels(batch[i]);
   for (u32 i = 0; i < size; i++)
     visit(marker, walker, batch[i]);
   VEC_FOR_EACH (symbol, walker->symbols) {
