@@ -17,7 +17,7 @@ function may_use(used) {
 }
 
 BEGIN {
-  count = split("base elf script model resolve reduce synth layout write driver gen", modules)
+  count = split("base elf script model resolve reduce synth layout write incremental driver gen", modules)
   for (i = 1; i <= count; i++)
     rank[modules[i]] = i
   max_lines = 800

@@ -257,12 +257,27 @@ u64 parallel_nanoseconds(void);
 
 // ---- Files ----
 
+// What the file system says about a file. Times are nanoseconds since 1970.
+typedef struct {
+  u64 device;
+  u64 inode;
+  u64 mode;
+  u64 size;
+  u64 modified;
+  u64 changed;
+} FileStamp;
+
+// All zeros unless the path leads to a regular file.
+FileStamp stamp_file(const char *path);
+// Makes a regular file as new as the clock can tell, and returns its stamp.
+FileStamp touch_file(const char *path);
+u64 wall_clock_nanoseconds(void);
+
 typedef struct {
   const char *path;
   const u8 *data;
   size_t size;
-  u64 device;
-  u64 inode;
+  FileStamp stamp;
 } InputFile;
 
 // Returns NULL, with errno set, if the file cannot be read. Holds no descriptor.
@@ -272,6 +287,8 @@ char *input_text(const InputFile *file, size_t *size);
 // Every file that open_input has read, in no fixed order.
 typedef VEC(InputFile *) InputFileVec;
 const InputFileVec *opened_inputs(void);
+// The paths that it could not open.
+const StringVec *missed_inputs(void);
 
 // A file that gets its name only when it is complete. Any failure is fatal.
 typedef struct OutputFile OutputFile;
@@ -280,9 +297,20 @@ OutputFile *create_output(const char *path, u64 size, bool executable);
 void preallocate_output(OutputFile *file, u64 offset, u64 size);
 // Safe from any thread. What is never written reads as zeros.
 void write_output(OutputFile *file, u64 offset, const void *data, size_t size);
+void read_output(OutputFile *file, u64 offset, void *data, size_t size);
 void commit_output(OutputFile *file);
 // All three in one; the path "-" is standard output.
 void write_whole_file(const char *path, const void *data, size_t size);
+
+// An earlier output, for reading; NULL if there is none. release_output ends its use.
+OutputFile *reopen_output(const char *path, FileStamp *stamp);
+Bytes old_contents(const OutputFile *old);
+// The same contents, to be written and committed. That is the file itself, under another name
+// meanwhile, only if nothing else can see it; otherwise it is a copy.
+OutputFile *edit_output(OutputFile *old);
+void release_output(OutputFile *old);
+// Removes what a link that was killed during such an edit left behind.
+void discard_abandoned_edit(const char *path);
 
 // ---- Diagnostics ----
 
@@ -317,6 +345,12 @@ void defer_teardown(void);
 
 // A symbol's name as messages show it.
 const char *display_name(const char *name);
+
+// Runs a task and prints none of its messages. Returns the first of them, or NULL.
+const char *try_quietly(Task *task, void *context);
+// All that was printed so far, and a way to print that again.
+const char *printed_messages(void);
+void repeat_messages(const char *text);
 
 // Runs a task whose result may never be needed. Returns the text of its fatal error, or NULL.
 const char *catch_fatal(Task *task, void *context, u32 index);

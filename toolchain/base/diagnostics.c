@@ -16,6 +16,8 @@ typedef struct {
 static DiagnosticSettings settings = {.program = "xld"};
 static bool failed;
 static u32 errors_printed;
+static Buffer printed;
+static bool is_trying;
 static VEC(Message) held;
 static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -55,6 +57,10 @@ static size_t place_size(const char *text) {
 static void print_message(Severity severity, const char *text) {
   static const char *const labels[] = {"", "warning: ", "error: ", "error: "};
   static const char *const colors[] = {"0", "1;35", "1;31", "1;31"};
+  if (is_trying) {
+    fatal_text = text;
+    _longjmp(*fatal_handler, 1);
+  }
   if (severity == ERROR && settings.error_limit && errors_printed++ == settings.error_limit) {
     severity = FATAL;
     text = "too many errors; --error-limit=0 shows them all";
@@ -71,6 +77,8 @@ static void print_message(Severity severity, const char *text) {
   buffer_add_string(&line, "\n");
   fflush(stdout);
   fputs(line.data, stderr);
+  if (severity != ERROR)
+    buffer_add(&printed, line.data, line.size);
   if (severity == FATAL)
     exit_now(1);
 }
@@ -110,6 +118,24 @@ const char *catch_fatal(Task *task, void *context, u32 index) {
   task(context, index);
   fatal_handler = outer;
   return NULL;
+}
+
+const char *try_quietly(Task *task, void *context) {
+  bool had_failed = failed;
+  is_trying = true;
+  const char *text = catch_fatal(task, context, 0);
+  is_trying = false;
+  failed = had_failed;
+  return text;
+}
+
+const char *printed_messages(void) {
+  return printed.data ? printed.data : "";
+}
+
+// What comes before the inputs are read has been printed again by itself.
+void repeat_messages(const char *text) {
+  fputs(text + MIN(printed.size, strlen(text)), stderr);
 }
 
 bool run_holding_messages(Task *task, void *context, u32 index) {

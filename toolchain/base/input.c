@@ -17,6 +17,7 @@ enum { LARGEST_COPIED = 32 << 10, LARGEST_STREAM = 256 << 20 };
 
 static InputFileVec opened;
 static InputFileVec mapped;
+static StringVec missed;
 static Map by_path;
 static const char *replay_directory;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -25,6 +26,10 @@ static const char shrank[] = "the file became shorter during the link";
 
 const InputFileVec *opened_inputs(void) {
   return &opened;
+}
+
+const StringVec *missed_inputs(void) {
+  return &missed;
 }
 
 static void report_lost_page(UNUSED int number, siginfo_t *details, UNUSED void *context) {
@@ -119,15 +124,20 @@ static InputFile *read_input(const char *path, bool is_temporary) {
     return file;
 
   int descriptor = open(is_temporary ? path : input_location(path), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0)
+  if (descriptor < 0) {
+    int error = errno;
+    pthread_mutex_lock(&lock);
+    VEC_PUSH(missed, path);
+    pthread_mutex_unlock(&lock);
+    errno = error;
     return NULL;
+  }
   struct stat status = {0};
   fstat(descriptor, &status);
   file = NEW(InputFile);
   *file = (InputFile){.path = copy_string(path, path_size),
                       .size = S_ISREG(status.st_mode) ? (size_t)status.st_size : 0,
-                      .device = status.st_dev,
-                      .inode = status.st_ino};
+                      .stamp = stamp_of(&status)};
   bool is_mapped = file->size > LARGEST_COPIED;
   bool succeeded = is_mapped ? map_contents(file, descriptor) : copy_contents(file, descriptor);
   int error = errno;
@@ -158,7 +168,7 @@ char *input_text(const InputFile *file, size_t *size) {
 void check_inputs_unharmed(void) {
   VEC_FOR_EACH (file, mapped) {
     struct stat status;
-    if (stat((*file)->path, &status) == 0 && status.st_ino == (*file)->inode &&
+    if (stat((*file)->path, &status) == 0 && status.st_ino == (*file)->stamp.inode &&
         (u64)status.st_size < (*file)->size)
       fatal("%s: %s", (*file)->path, shrank);
   }
@@ -169,7 +179,7 @@ void check_output_is_no_input(const char *output, u64 device, u64 inode) {
   VEC_FOR_EACH (file, opened) {
     char input_path[PATH_MAX];
     char output_path[PATH_MAX];
-    if ((*file)->inode == inode && (*file)->device == device &&
+    if ((*file)->stamp.inode == inode && (*file)->stamp.device == device &&
         realpath((*file)->path, input_path) && realpath(output, output_path) &&
         equal_strings(input_path, output_path))
       fatal("input file '%s' is the same as output file", (*file)->path);

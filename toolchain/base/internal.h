@@ -12,4 +12,6 @@ void release_messages(void);
 // Fatal if a mapped input has become shorter, or if `output` names an input.
 void check_inputs_unharmed(void);
 void check_output_is_no_input(const char *output, u64 device, u64 inode);
+struct stat;
+FileStamp stamp_of(const struct stat *status);
 void run_exit_functions(void);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,8 @@ struct OutputFile {
   u64 size;
   int descriptor;
   bool replaces;
-  u8 *buffer; // for a device or a pipe, which gets its bytes in order at the end
+  u8 *buffer;    // for a device or a pipe, which gets its bytes in order at the end
+  void *mapping; // of a reopened file
 };
 
 // Stands in for a nameless file where there is none: on NFS, or in a root without /proc.
@@ -103,6 +105,13 @@ void write_output(OutputFile *file, u64 offset, const void *data, size_t size) {
   }
 }
 
+void read_output(OutputFile *file, u64 offset, void *data, size_t size) {
+  if (file->buffer)
+    memcpy(data, file->buffer + offset, size);
+  else if (pread(file->descriptor, data, size, (off_t)offset) != (ssize_t)size)
+    cannot("read", file);
+}
+
 static void give_name(const OutputFile *file) {
   if (file->replaces) {
     // Held until the process ends, so that its pages are freed then: see defer_teardown.
@@ -127,6 +136,7 @@ void commit_output(OutputFile *file) {
     give_name(file);
   if (close(file->descriptor) != 0)
     cannot("write", file);
+  file->descriptor = -1;
   if (temporary_path && rename(temporary_path, file->path) != 0)
     cannot("open", file);
   temporary_path = NULL;
@@ -142,4 +152,64 @@ void write_whole_file(const char *path, const void *data, size_t size) {
   OutputFile *file = create_output(path, size, false);
   write_output(file, 0, data, size);
   commit_output(file);
+}
+
+// ---- Changing an earlier output ----
+
+static const char *edit_path(const char *path) {
+  return format_string("%s.xld-edit", path);
+}
+
+OutputFile *reopen_output(const char *path, FileStamp *stamp) {
+  if (!stamp_file(path).size)
+    return NULL;
+  int descriptor = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0) // it may be running
+    descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+  struct stat status;
+  if (descriptor < 0 || fstat(descriptor, &status) != 0)
+    return NULL;
+  *stamp = stamp_of(&status);
+  OutputFile file = {path, stamp->size, descriptor,
+                     .mapping = mmap(NULL, stamp->size, PROT_READ, MAP_SHARED, descriptor, 0)};
+  return file.mapping == MAP_FAILED ? NULL : duplicate(&file, sizeof file);
+}
+
+Bytes old_contents(const OutputFile *old) {
+  return (Bytes){old->mapping, old->size};
+}
+
+// The kernel grants a write lease only while no other descriptor or mapping has the file open.
+static bool is_ours_alone(const OutputFile *old) {
+  struct stat status;
+  signal(SIGIO, SIG_IGN);
+  return (fcntl(old->descriptor, F_GETFL) & O_ACCMODE) == O_RDWR &&
+         fstat(old->descriptor, &status) == 0 && status.st_nlink == 1 &&
+         fcntl(old->descriptor, F_SETLEASE, F_WRLCK) == 0;
+}
+
+OutputFile *edit_output(OutputFile *old) {
+  const char *aside = edit_path(old->path);
+  if (is_ours_alone(old) && rename(old->path, aside) == 0) {
+    at_exit(remove_temporary);
+    temporary_path = aside;
+    munmap(old->mapping, old->size); // or the program could not be started
+    old->mapping = NULL;
+    return old;
+  }
+  OutputFile *copy = create_output(old->path, old->size, true);
+  preallocate_output(copy, 0, old->size);
+  write_output(copy, 0, old->mapping, old->size);
+  return copy;
+}
+
+void release_output(OutputFile *old) {
+  if (old->mapping)
+    munmap(old->mapping, old->size);
+  if (old->descriptor >= 0)
+    close(old->descriptor);
+}
+
+void discard_abandoned_edit(const char *path) {
+  unlink(edit_path(path));
 }

@@ -1,5 +1,6 @@
 // The whole link, as a list of passes.
 #include "driver/driver.h"
+#include "incremental/incremental.h"
 #include "layout/layout.h"
 #include "model/target.h"
 #include "reduce/reduce.h"
@@ -57,13 +58,19 @@ static void end_pass(Link *link, const char *name) {
     stop_if_errors();
 }
 
-static void resolve(Link *link) {
-  LoadHooks hooks = {.target_chosen = adopt_target, .inputs_measured = start_workers};
+static void start(Link *link) {
+  static LoadHooks hooks = {.target_chosen = adopt_target, .inputs_measured = start_workers};
   fill_target_hooks(link, &hooks);
-  link->script.linker_version = link->options.enable_linker_version ? BANNER : NULL;
-  load_inputs(link, &hooks);
+  open_inputs(link, &hooks);
   link->options.output = output_path(link);
-  write_extractions(link);
+  link->options.incremental &= link->options.kind != OUTPUT_RELOCATABLE && !output_is_flat(link);
+  // Shorter code in one file would depend on the distances to all the others.
+  if (link->options.incremental && (link->target->shrinks || link->target->veneers))
+    link->relax = false;
+}
+
+static void resolve(Link *link) {
+  resolve_symbols(link);
   note_pass(link, "resolve symbols");
   create_sections(link, split_frames);
   note_pass(link, "read sections");
@@ -130,23 +137,30 @@ static void write_out(Link *link) {
     OutputFile *file = write_elf(link);
     report_references(link);
     end_pass(link, "write");
-    commit_output(file);
+    if (link->options.incremental)
+      commit_with_state(link, file);
+    else
+      commit_output(file);
   }
-  write_reports(link);
-  finish_lto();
-  note_pass(link, "finish");
 }
 
 int main(int argc, char **argv) {
   static Link link;
-  u64 start = clock_nanoseconds();
+  u64 start_time = clock_nanoseconds();
+  link.start_time = wall_clock_nanoseconds();
   parse_command_line(&link, argc, argv);
   start_reports(&link);
-  resolve(&link);
-  reduce(&link);
-  lay_out(&link);
-  write_out(&link);
-  report_times(&link, start);
+  start(&link);
+  if (!link.options.incremental || !relink(&link)) {
+    resolve(&link);
+    reduce(&link);
+    lay_out(&link);
+    write_out(&link);
+  }
+  write_reports(&link);
+  finish_lto();
+  note_pass(&link, "finish");
+  report_times(&link, start_time);
   if (link.file_size > LARGE_OUTPUT && !link.options.no_fork)
     defer_teardown();
   exit_now(errors_reported() && !link.options.noinhibit_exec);

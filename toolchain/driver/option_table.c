@@ -360,6 +360,11 @@ static const Option rows[] = {
   {"time perf", NULL, "Print the time of each pass", ON(time), EXTENSION},
   {"time-trace", "[FILE]", "Write those times for Perfetto", CALL(set_time_trace), EXTENSION},
 
+  HEADING("Relinking"),
+  {"incremental", NULL, "Leave room to grow, and patch the output after small edits",
+   ON(incremental), EXTENSION},
+  {"no-incremental", NULL, "Always link everything (default)", OFF(incremental), EXTENSION},
+
   HEADING("Threads"),
   {"threads", "[COUNT]", "Run this many threads, whatever make and the CPUs allow",
    CALL(set_threads), EXTENSION},

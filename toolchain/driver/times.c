@@ -1,5 +1,6 @@
 // --time, --stats and --time-trace: how long each pass took.
 #include "driver/driver.h"
+#include "incremental/incremental.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
@@ -41,6 +42,8 @@ static void print_passes(const Link *link, u64 start) {
     previous = pass;
   }
   print_pass("total", &first, previous);
+  if (link->options.incremental)
+    print_line("incremental: %s", describe_relink(link));
   print_line("serial share %.1f%% on %u threads",
              100 - 100.0 * (double)previous->parallel_end / (double)(previous->end - start),
              thread_count());

@@ -187,6 +187,8 @@ static const char *adjust_sections(Layout *layout, u32 *round) {
     changed = "relaxed code";
   if (link->target->veneers && place_veneers(link, *round))
     changed = "veneers";
+  if (resize_fillers(link, false))
+    changed = "the room for growth";
   if (resize_synthetic_sections(link))
     changed = "the size of a table";
   ++*round;
@@ -220,6 +222,7 @@ void assign_addresses(Link *link) {
   }
   if (link->options.non_contiguous_regions && link->options.non_contiguous_regions_warnings)
     warn_of_spills(layout);
+  resize_fillers(link, true);
   create_blocks(layout);
 
   u32 round = 0;

@@ -1,7 +1,7 @@
 // Gathers the live sections into their rules and output sections, by a parallel counting sort.
 #include "layout/plan.h"
 
-enum { SECTIONS_PER_SHARE = 4096, MAX_SHARES = 256, MAX_COUNTERS = 1 << 22 };
+enum { SECTIONS_PER_PORTION = 4096, MAX_PORTIONS = 256, MAX_COUNTERS = 1 << 22 };
 
 // Consecutive files that one task handles.
 typedef struct {
@@ -12,12 +12,12 @@ typedef struct {
   Section **live;
   u32 *rules;
   u32 live_count;
-} Share;
+} Portion;
 
 typedef struct {
   Layout *layout;
   FileVec files;
-  VEC(Share) shares;
+  VEC(Portion) portions;
   Section **members;
 } Gathering;
 
@@ -37,35 +37,35 @@ static void divide_files(Gathering *gathering) {
   VEC_FOR_EACH (file, gathering->files) {
     total += (*file)->sections.count;
   }
-  u32 most = MIN(MAX_SHARES, MAX_COUNTERS / gathering->layout->rules.count + 1);
-  u64 goal = MAX(SECTIONS_PER_SHARE, total / most);
-  Share share = {0};
+  u32 most = MIN(MAX_PORTIONS, MAX_COUNTERS / gathering->layout->rules.count + 1);
+  u64 goal = MAX(SECTIONS_PER_PORTION, total / most);
+  Portion portion = {0};
   for (u32 i = 0; i < gathering->files.count; i++) {
-    share.total += gathering->files.items[i]->sections.count;
-    share.end_file = i + 1;
-    if (share.total >= goal || i + 1 == gathering->files.count) {
-      VEC_PUSH(gathering->shares, share);
-      share = (Share){.first_file = i + 1};
+    portion.total += gathering->files.items[i]->sections.count;
+    portion.end_file = i + 1;
+    if (portion.total >= goal || i + 1 == gathering->files.count) {
+      VEC_PUSH(gathering->portions, portion);
+      portion = (Portion){.first_file = i + 1};
     }
   }
 }
 
-static void count_share(void *context, u32 index) {
+static void count_portion(void *context, u32 index) {
   const Gathering *gathering = context;
   const Layout *layout = gathering->layout;
-  Share *share = &gathering->shares.items[index];
-  share->cursors = NEW_ARRAY(u32, layout->rules.count);
-  share->live = NEW_ARRAY(Section *, share->total);
-  share->rules = NEW_ARRAY(u32, share->total);
+  Portion *portion = &gathering->portions.items[index];
+  portion->cursors = NEW_ARRAY(u32, layout->rules.count);
+  portion->live = NEW_ARRAY(Section *, portion->total);
+  portion->rules = NEW_ARRAY(u32, portion->total);
   u32 count = 0;
-  for (u32 i = share->first_file; i < share->end_file; i++) {
+  for (u32 i = portion->first_file; i < portion->end_file; i++) {
     VEC_FOR_EACH (item, gathering->files.items[i]->sections) {
       Section *section = *item;
       if (!section->live)
         continue;
-      share->live[count] = section;
-      share->rules[count++] = section->rule;
-      share->cursors[section->rule]++;
+      portion->live[count] = section;
+      portion->rules[count++] = section->rule;
+      portion->cursors[section->rule]++;
       if (!section->rule)
         continue;
       Rule *rule = layout->rules.items[section->rule];
@@ -77,14 +77,14 @@ static void count_share(void *context, u32 index) {
         add_to_makeup(&rule->plan->lasting_makeup, section);
     }
   }
-  share->live_count = count;
+  portion->live_count = count;
 }
 
-static void scatter_share(void *context, u32 index) {
+static void scatter_portion(void *context, u32 index) {
   const Gathering *gathering = context;
-  const Share *share = &gathering->shares.items[index];
-  for (u32 i = 0; i < share->live_count; i++)
-    gathering->members[share->cursors[share->rules[i]]++] = share->live[i];
+  const Portion *portion = &gathering->portions.items[index];
+  for (u32 i = 0; i < portion->live_count; i++)
+    gathering->members[portion->cursors[portion->rules[i]]++] = portion->live[i];
 }
 
 // All members lie in one array in the order of the rules, so a plan's are adjacent too.
@@ -92,11 +92,11 @@ static void scatter_share(void *context, u32 index) {
 static SectionVec gather_members(Layout *layout) {
   Gathering gathering = {.layout = layout, .files = files_in_order(layout->link)};
   divide_files(&gathering);
-  parallel_for(gathering.shares.count, count_share, &gathering);
+  parallel_for(gathering.portions.count, count_portion, &gathering);
 
   u64 total = layout->rules.count; // room for data statements
-  VEC_FOR_EACH (share, gathering.shares) {
-    total += share->live_count;
+  VEC_FOR_EACH (portion, gathering.portions) {
+    total += portion->live_count;
   }
   gathering.members = NEW_ARRAY(Section *, total);
 
@@ -107,14 +107,14 @@ static SectionVec gather_members(Layout *layout) {
     u32 start = cursor;
     if (members->count)
       gathering.members[cursor++] = members->items[0];
-    VEC_FOR_EACH (share, gathering.shares) {
-      u32 count = share->cursors[i];
-      share->cursors[i] = cursor;
+    VEC_FOR_EACH (portion, gathering.portions) {
+      u32 count = portion->cursors[i];
+      portion->cursors[i] = cursor;
       cursor += count;
     }
     *members = (SectionVec){gathering.members + start, cursor - start, cursor - start};
   }
-  parallel_for(gathering.shares.count, scatter_share, &gathering);
+  parallel_for(gathering.portions.count, scatter_portion, &gathering);
   return orphans;
 }
 
@@ -255,6 +255,8 @@ void place_sections(Link *link) {
   place_orphans(layout, &orphans);
   apply_section_alignments(layout);
   list_plans(layout);
+  if (link->options.incremental)
+    divide_into_shares(layout);
   FOR_EACH_OUTPUT(plan, layout) {
     if (!layout->text && !is_relocatable(link) && equal_strings(plan->output.name, ".text")) {
       layout->text = plan;

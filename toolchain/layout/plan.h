@@ -126,7 +126,7 @@ typedef struct {
   u64 origin;
   u64 length;
   u64 current;
-  Plan *last;     // the section whose load offset the next one inherits
+  Plan *last;               // the section whose load offset the next one inherits
   const Plan *first_excess; // the first section of this pass that does not fit
 } Region;
 
@@ -134,8 +134,8 @@ struct Plan {
   OutputSection output;
   const OutputDescription *description;
   Location location;
-  Step step; // its place in layout->steps
-  Step body; // the head of a ring
+  Step step;     // its place in layout->steps
+  Step body;     // the head of a ring
   Plan *earlier; // in the section table, a ring through layout->absolute, once it exists
   Plan *later;
   Plan *same_name;
@@ -259,6 +259,11 @@ struct Layout {
 
 #define FOR_EACH_OUTPUT(plan, layout)                                                              \
   for (Plan *plan = (layout)->absolute->later; plan != (layout)->absolute; plan = plan->later)
+
+// shares.c, for --incremental: once the rules have their members, before the first round of layout,
+// and after each.
+void divide_into_shares(Layout *layout);
+bool resize_fillers(const Link *link, bool is_first);
 
 static inline bool is_relocatable(const Link *link) {
   return link->options.kind == OUTPUT_RELOCATABLE;

@@ -280,6 +280,14 @@ typedef struct {
   void *context;         // belongs to the unwind tables
 } Frames;
 
+// A file's run of local symbols in .symtab and .strtab.
+typedef struct {
+  u32 first;
+  u32 count;
+  u32 names_offset;
+  u32 names_size;
+} LocalSymbols;
+
 struct File {
   FileKind kind;
   u32 rank; // position in link->objects or link->libraries
@@ -312,6 +320,10 @@ struct File {
   u8 *traits;             // likewise
   // Per local symbol, its index in .symtab or 0, if relocations are written.
   u32 *local_output_indexes;
+  // For --incremental: the file's own part in each global symbol's needs and in the link's.
+  u8 *needs;
+  u8 link_needs;
+  LocalSymbols written_locals;
 
   ElfLibrary *library;     // for a shared library
   const char *needed_name; // what DT_NEEDED calls it
@@ -331,6 +343,7 @@ enum {
   LINK_HAS_CANONICAL_PLT = 16,
   LINK_HAS_FAR_BRANCHES = 32, // one that may take a thunk leads to an address outside the image
   LINK_HAS_STABS = 64,        // set when the sections are made
+  LINK_USES_SIZES = 128,
 };
 
 typedef struct {
@@ -396,6 +409,7 @@ struct Link {
   u64 file_size;
   Section *build_id; // a note whose description the writer fills in last
 
+  u64 start_time; // by the wall clock
   VEC(Pass) passes;
 
   // Hears of each relocation whose symbol is TRAIT_REPORTED or TRAIT_DISCARDED.
@@ -409,7 +423,9 @@ struct Link {
   struct Layout *layout;
   struct Shrinking *shrinking;
   struct Veneers *veneers;
+  struct Shares *shares;
   struct Relocatable *relocatable;
+  struct Incremental *incremental;
   void *target_state;
 };
 
@@ -558,6 +574,15 @@ static inline void prefetch_locals(const File *file) {
   prefetch_range(file->section_by_index, file->elf.section_count * sizeof(Section *));
   if (file->sections.count && file->kind == FILE_OBJECT)
     prefetch_range(file->sections.items[0], file->sections.count * sizeof(Section));
+}
+
+// An edit must not move other files' strings, so --incremental merges only large sections, which
+// then have to stay the same, and those like .comment.
+static inline bool may_merge(const Link *link, const Section *section) {
+  enum { SMALLEST_MERGED = 32 << 10 };
+  return section->flags & SHF_MERGE &&
+         (!link->options.incremental || section->input_size >= SMALLEST_MERGED ||
+          !(section->flags & SHF_ALLOC || section->marks & SECTION_DEBUG));
 }
 
 // Runs `task` on every object, the internal file among them, in parallel.

@@ -7,14 +7,21 @@ static bool is_shared(const Link *link) {
   return link->options.kind == OUTPUT_SHARED;
 }
 
+static void need_of_link(Link *link, const Site *site, u8 needs) {
+  ATOMIC_OR(&link->needs, needs);
+  site->section->file->link_needs |= needs;
+}
+
 static void need(Link *link, const Site *site, u8 needs) {
   File *file = site->section->file;
   u32 index = site->reloc->symbol;
   Symbol *symbol =
       index < file->elf.first_global ? local_symbol(file, index) : global_symbol(link, file, index);
   ATOMIC_OR(&symbol->needs, needs);
+  if (file->needs && index >= file->elf.first_global)
+    file->needs[index - file->elf.first_global] |= needs;
   if (needs & NEEDS_CANONICAL_PLT)
-    ATOMIC_OR(&link->needs, LINK_HAS_CANONICAL_PLT);
+    need_of_link(link, site, LINK_HAS_CANONICAL_PLT);
 }
 
 static void leave_to_loader(Link *link, const Site *site, U32Vec *sites) {
@@ -166,10 +173,10 @@ static void refer_to_tls(Link *link, const Site *site, const RelocInfo *info, U3
         (site->traits & (TRAIT_PREEMPTIBLE | TRAIT_UNDEFINED)) == TRAIT_PREEMPTIBLE)
       refuse_position_dependence(link, site);
   } else if (info->source == SOURCE_GOTTP) {
-    ATOMIC_OR(&link->needs, LINK_HAS_STATIC_TLS);
+    need_of_link(link, site, LINK_HAS_STATIC_TLS);
     refer_to_slot(link, site, info, NEEDS_TLS_OFFSET, sites);
   } else if (info->source == SOURCE_TLSLD) {
-    ATOMIC_OR(&link->needs, LINK_NEEDS_TLS_MODULE);
+    need_of_link(link, site, LINK_NEEDS_TLS_MODULE);
   } else if (info->source != SOURCE_DTP) {
     refer_to_slot(link, site, info,
                   info->source == SOURCE_TLSGD ? NEEDS_TLS_PAIR : NEEDS_TLS_DESCRIPTOR, sites);
@@ -180,7 +187,7 @@ void record_needs(Link *link, const Site *site, u32 type, U32Vec *sites) {
   const RelocInfo *info = &link->target->table->relocs[type];
   u8 traits = site->traits;
   if (info->flags & RELOC_USES_GOT_BASE || info->source == SOURCE_GOTBASE)
-    ATOMIC_OR(&link->needs, LINK_NEEDS_GOT_BASE);
+    need_of_link(link, site, LINK_NEEDS_GOT_BASE);
   if (UNLIKELY(traits & (TRAIT_REPORTED | TRAIT_DISCARDED))) {
     link->note_reference(link, site->section, site->reloc);
     if (traits & TRAIT_DISCARDED)
@@ -191,7 +198,7 @@ void record_needs(Link *link, const Site *site, u32 type, U32Vec *sites) {
     if (traits & (TRAIT_PREEMPTIBLE | TRAIT_IFUNC))
       need(link, site, NEEDS_PLT);
     else if (info->flags & RELOC_THUNK && traits & TRAIT_ABSOLUTE && !(traits & TRAIT_UNDEFINED))
-      ATOMIC_OR(&link->needs, LINK_HAS_FAR_BRANCHES);
+      need_of_link(link, site, LINK_HAS_FAR_BRANCHES);
     return;
   case SOURCE_S:
     refer_to_address(link, site, info, sites);
@@ -203,6 +210,7 @@ void record_needs(Link *link, const Site *site, u32 type, U32Vec *sites) {
                   sites);
     return;
   case SOURCE_SIZE:
+    need_of_link(link, site, LINK_USES_SIZES);
     if (traits & TRAIT_PREEMPTIBLE && info->flags & RELOC_DYNAMIC &&
         !may_stay_null(link, site_symbol(site)))
       leave_to_loader(link, site, sites);

@@ -129,7 +129,8 @@ static void find_mergeable(void *context, u32 index) {
   for (u32 i = search->first; i < end; i++) {
     if (i + 2 * LOOKAHEAD < end)
       __builtin_prefetch(&members[i + 2 * LOOKAHEAD]->flags);
-    if (members[i]->flags & SHF_MERGE && members[i]->live && is_mergeable(members[i]))
+    if (may_merge(((Merger *)context)->link, members[i]) && members[i]->live &&
+        is_mergeable(members[i]))
       VEC_PUSH(search->found, members[i]);
   }
 }

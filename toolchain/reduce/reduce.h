@@ -15,3 +15,5 @@ void fold_identical_sections(Link *link);
 void scan_relocations(Link *link);
 // Before the scan, and under -r too: adds TRAIT_DISCARDED and TRAIT_REPORTED to the global symbols.
 void settle_traits(Link *link);
+// One file's part of the scan.
+void scan_file(Link *link, File *file);

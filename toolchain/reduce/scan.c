@@ -99,7 +99,9 @@ static void list_for_loader(Link *link, Section *section) {
     ATOMIC_OR(&link->needs, LINK_HAS_TEXT_RELOCS);
 }
 
-static void scan_file(Link *link, File *file) {
+void scan_file(Link *link, File *file) {
+  if (link->options.incremental)
+    file->needs = allocate(file->elf.symbol_count - file->elf.first_global);
   compute_traits(link, file);
   VEC_FOR_EACH (item, file->sections) {
     Section *section = *item;

@@ -270,6 +270,7 @@ void pend_offers(const Link *link, const Symbol *symbol) {
 
 // A common symbol gives way only to an initialised variable.
 static bool defines_variable(Link *link, File *file, u32 id) {
+  link->loader->has_peeked = true;
   need_object(link, file);
   for (u32 i = 0; i < global_count(file); i++) {
     Mention mention = file->loading->mentions[i];

@@ -47,7 +47,7 @@ static void add_object(Link *link, File *file, InputState state) {
 }
 
 static void **opened_slot(Link *link, const InputFile *input) {
-  return map_slot(&link->loader->opened, &input->device, 2 * sizeof(u64));
+  return map_slot(&link->loader->opened, &input->stamp.device, 2 * sizeof(u64));
 }
 
 static void add_archive(Link *link, const InputFile *input, InputState state) {

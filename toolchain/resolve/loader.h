@@ -131,9 +131,22 @@ typedef struct Loader {
   SymbolVec commons;          // some may have met a definition since
   VEC(Duplicate) duplicates;
   u32 mentioned_count;
+  bool has_peeked; // at a member, for a common symbol
   bool has_ir;
   bool is_after_lto;
 } Loader;
+
+// `global` counts from the first global symbol.
+static inline bool may_define(const File *file, u32 global) {
+  Mention mention = file->loading->mentions[global];
+  return mention.state > SYMBOL_UNDEFINED &&
+         (!mention.group || file->groups.items[mention.group - 1].kept);
+}
+
+// ---- walk.c ----
+
+// Makes the internal file and the symbol table, with the names that options give a meaning.
+void start_loader(Link *link, const LoadHooks *hooks);
 
 // ---- search.c ----
 

@@ -16,9 +16,10 @@ typedef struct {
   void (*inputs_measured)(Link *link, u64 bytes);
 } LoadHooks;
 
-// Reads scripts and inputs, settles link->target if it is NULL, and resolves symbols as GNU ld
-// does, running LTO if any input needs it.
-void load_inputs(Link *link, const LoadHooks *hooks);
+// Reads scripts, settles link->target if it is NULL, and finds and opens the inputs.
+void open_inputs(Link *link, const LoadHooks *hooks);
+// Loads files and picks definitions as GNU ld does, running LTO if any input needs it.
+void resolve_symbols(Link *link);
 // Makes the Section objects of the loaded files, common symbols' among them, and binds each
 // definition to its section. `then` gets each file while it is still in the cache.
 void create_sections(Link *link, FileTask *then);

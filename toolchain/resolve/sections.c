@@ -161,13 +161,6 @@ static bool allocates_commons(const Link *link) {
   return link->options.define_common == TRI_YES || link->script.force_common_allocation;
 }
 
-// `global` counts from the first global symbol.
-static inline bool may_define(const File *file, u32 global) {
-  Mention mention = file->loading->mentions[global];
-  return mention.state > SYMBOL_UNDEFINED &&
-         (!mention.group || file->groups.items[mention.group - 1].kept);
-}
-
 static void bind_symbols(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
   bool inhibits_commons =
@@ -304,7 +297,8 @@ static void create_and_continue(void *context, u32 rank) {
 void create_sections(Link *link, FileTask *then) {
   parallel_for(link->objects.count, create_and_continue, &(Creation){link, then});
   find_twins(link);
-  if (link->options.kind == OUTPUT_RELOCATABLE || link->options.emit_relocs)
+  if (link->options.kind == OUTPUT_RELOCATABLE || link->options.emit_relocs ||
+      link->options.incremental)
     parallel_ranges(symbol_id_limit(link), 16384, forget_offers, link->symbols);
   report_duplicates(link);
 }

@@ -249,17 +249,23 @@ static bool needs_dynamic_section(const Link *link) {
           (options->export_dynamic || options->dynamic_lists.count));
 }
 
-void load_inputs(Link *link, const LoadHooks *hooks) {
+void start_loader(Link *link, const LoadHooks *hooks) {
   link->loader = NEW(Loader);
   link->loader->hooks = hooks;
   link->internal = new_file(FILE_INTERNAL, "linker stubs", (Bytes){0});
   VEC_PUSH(link->objects, link->internal);
   create_symbol_table(link);
+  flag_named_symbols(link);
+}
+
+void open_inputs(Link *link, const LoadHooks *hooks) {
+  start_loader(link, hooks);
   list_loads(link);
   hooks->inputs_measured(link, link->loader->input_bytes);
   note_pass(link, "open inputs");
+}
 
-  flag_named_symbols(link);
+void resolve_symbols(Link *link) {
   FileVec named = parse_named_objects(link);
   demand_roots(link);
   parse_ahead(link, named);

@@ -403,6 +403,10 @@ static void read_retained(SymbolTable *table, const char *path) {
   }
 }
 
+static bool has_locals(const SymbolTable *table) {
+  return table->writes_relocs || (table->discard != DISCARD_ALL && !table->strips_all);
+}
+
 static void choose_symbols(SymbolTable *table) {
   Link *link = table->link;
   if (link->options.retain_symbols_file)
@@ -411,10 +415,9 @@ static void choose_symbols(SymbolTable *table) {
     table->used = NEW_ARRAY(u8, symbol_id_limit(link));
     parallel_for(link->objects.count, mark_used, table);
   }
-  bool has_locals = table->writes_relocs || (table->discard != DISCARD_ALL && !table->strips_all);
   VEC_FOR_EACH (item, link->objects) {
     File *file = *item;
-    if (has_locals && !file->just_symbols)
+    if (has_locals(table) && !file->just_symbols)
       add_slices(table, file, 1, file->elf.first_global);
     add_slices(table, file, MAX(file->elf.first_global, 1), file->elf.symbol_count);
   }
@@ -502,7 +505,7 @@ static void publish_indexes(void *context, u32 index) {
   const Run *run = ((const SymbolTable *)context)->runs.items[index];
   for (u32 i = 0; i < run->entries.count; i++) {
     const Entry *entry = &run->entries.items[i];
-    if (entry->kind == ENTRY_LOCAL)
+    if (entry->kind == ENTRY_LOCAL && run->file->local_output_indexes)
       run->file->local_output_indexes[entry->index] = run->first + i;
     else if (entry->kind == ENTRY_GLOBAL)
       entry->symbol->output_index = run->first + i;
@@ -564,7 +567,7 @@ static void add_sections(SymbolTable *table, u32 first_global) {
   add_trailing_output(link, names, NULL);
 }
 
-void add_symbol_table(Link *link) {
+static SymbolTable *start_table(Link *link) {
   const Options *options = &link->options;
   SymbolTable *table = NEW(SymbolTable);
   table->link = link;
@@ -579,6 +582,49 @@ void add_symbol_table(Link *link) {
     table->strips_all = false;
     table->discard = DISCARD_ALL;
   }
+  return table;
+}
+
+static void note_local_run(const SymbolTable *table, u32 index) {
+  const Run *run = table->runs.items[index];
+  if (!run->file || run->entries.items[0].kind == ENTRY_GLOBAL)
+    return;
+  LocalSymbols *locals = &table->link->objects.items[run->file->rank]->written_locals;
+  if (!locals->count)
+    *locals = (LocalSymbols){run->first, 0, (u32)table->name_offsets[index], 0};
+  locals->count += run->entries.count;
+  locals->names_size += (u32)run->names_size;
+}
+
+bool render_local_symbols(Link *link, File *file, LocalSymbols old, Bytes *records, Bytes *names) {
+  SymbolTable *table = start_table(link);
+  u32 size = elf_symbol_size(link->word_size);
+  if (has_locals(table))
+    add_slices(table, file, 1, file->elf.first_global);
+  Run *run = NEW(Run);
+  *run = (Run){.file = file, .is_local = true};
+  VEC_FOR_EACH (slice, table->slices) {
+    slice->locals = *run;
+    choose_locals(table, slice);
+    *run = slice->locals;
+  }
+  if (run->entries.count != old.count || run->names_size != old.names_size)
+    return false;
+  VEC_PUSH(table->runs, run);
+  table->name_offsets = (u64[]){old.names_offset};
+  Section part = {.synthetic = &(Synthetic){.context = table}};
+  u8 *out = allocate((size_t)old.count * size + old.names_size);
+  *records = (Bytes){out, (size_t)old.count * size};
+  *names = (Bytes){out + records->size, old.names_size};
+  write_symbols(link, &part, 0, out);
+  write_names(link, &part, 0, out + records->size);
+  table->name_offsets = NULL;
+  return true;
+}
+
+void add_symbol_table(Link *link) {
+  const Options *options = &link->options;
+  SymbolTable *table = start_table(link);
   if (table->strips_all && !table->writes_relocs) {
     link->has_gnu_symbols |=
         has_gnu_symbol(&link->synthesis->needy) || has_gnu_symbol(&link->synthesis->exported);
@@ -594,9 +640,11 @@ void add_symbol_table(Link *link) {
     if (i < local_runs)
       first_global = count;
   }
-  if (table->writes_relocs) {
+  if (table->writes_relocs)
     for_each_object(link, forget_marks);
+  if (table->writes_relocs || options->incremental)
     parallel_for(table->runs.count, publish_indexes, table);
-  }
   add_sections(table, first_global);
+  for (u32 i = 0; options->incremental && i < local_runs; i++)
+    note_local_run(table, i);
 }

@@ -221,9 +221,13 @@ static inline bool reaches_output(const Section *section) {
 // ---- symbol_table.c ----
 
 void add_symbol_table(Link *link);
+// The file's local symbols as they would be written over `old`; false if they need other room.
+bool render_local_symbols(Link *link, File *file, LocalSymbols old, Bytes *records, Bytes *names);
 
 // ---- unwind.c ----
 
+// .eh_frame_hdr, or NULL.
+Section *frame_header(const Link *link);
 void create_unwind_sections(Link *link);
 void size_unwind_sections(Link *link);
 void finish_unwind_sections(Link *link);

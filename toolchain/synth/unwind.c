@@ -158,7 +158,8 @@ static bool is_frame_output(const OutputSection *output) {
 
 static void collect_parts(Link *link, const OutputSection *output) {
   Unwind *unwind = link->synthesis->unwind;
-  bool shares = link->options.kind != OUTPUT_RELOCATABLE && !link->options.traditional_format;
+  bool shares = link->options.kind != OUTPUT_RELOCATABLE && !link->options.traditional_format &&
+                !link->options.incremental;
   Map leaders = {0};
   Part *part = NULL;
   bool follows_records = false;
@@ -348,6 +349,10 @@ static void fill_rows(void *context, u32 begin, u32 end) {
 }
 
 // ---- The passes ----
+
+Section *frame_header(const Link *link) {
+  return link->synthesis->unwind->header;
+}
 
 void create_unwind_sections(Link *link) {
   Unwind *unwind = link->synthesis->unwind = NEW(Unwind);

@@ -90,22 +90,27 @@ static void write_chunk(void *context, u32 index) {
   write_output(writer->file, chunk->begin, out, size);
 }
 
-static void write_build_id(const Writer *writer) {
-  const Section *note = writer->link->build_id;
+u64 locate_build_id(const Link *link, u64 *offset) {
+  const Section *note = link->build_id;
+  if (!note || !note->live || !note->output || !note->output->index ||
+      note->output->type == SHT_NOBITS || link->options.build_id == BUILD_ID_HEX)
+    return 0;
+  *offset = note->output->offset + note->address - note->output->address + BUILD_ID_OFFSET;
+  return note->size - BUILD_ID_OFFSET;
+}
+
+void write_build_id(const Link *link, OutputFile *file, u64 offset, u64 size, Bytes hashes) {
   XXH128_hash_t id[2];
-  size_t size = note->size - BUILD_ID_OFFSET;
-  for (u32 i = 0; writer->hashes && i < LENGTH(id); i++)
-    id[i] = XXH3_128bits_withSeed(writer->hashes, writer->chunks.count * sizeof *id, i);
-  if (!writer->hashes && getrandom(id, size, 0) != (ssize_t)size)
-    fatal("cannot make a random build ID: %s", strerror(errno));
-  if (!writer->hashes) { // the version and variant of a random UUID
+  for (u32 i = 0; size && i < LENGTH(id); i++)
+    id[i] = XXH3_128bits_withSeed(hashes.data, hashes.size, i);
+  if (link->options.build_id == BUILD_ID_UUID) {
     u8 *uuid = (u8 *)id;
-    uuid[6] = (uuid[6] & 0x0f) | 0x40;
+    if (getrandom(id, sizeof id, 0) != sizeof id)
+      fatal("cannot make a random build ID: %s", strerror(errno));
+    uuid[6] = (uuid[6] & 0x0f) | 0x40; // the version and variant of a random UUID
     uuid[8] = (uuid[8] & 0x3f) | 0x80;
   }
-  write_output(writer->file,
-               note->output->offset + note->address - note->output->address + BUILD_ID_OFFSET, id,
-               size);
+  write_output(file, offset, id, size);
 }
 
 // Runs of chunks get their disk space in one call each. The holes between them stay holes.
@@ -123,23 +128,22 @@ static void preallocate(const Writer *writer) {
 }
 
 OutputFile *write_elf(Link *link) {
-  BuildIdStyle style = link->options.build_id;
-  const Section *note = link->build_id;
-  bool has_id = note && note->live && note->output && note->output->index &&
-                note->output->type != SHT_NOBITS && style != BUILD_ID_HEX;
+  u64 id_offset = 0;
+  // A relink must update the ID without knowing the chunks, so it has a way of its own.
+  u64 id_size = link->options.incremental ? 0 : locate_build_id(link, &id_offset);
   OutputFile *file =
       create_output(output_path(link), link->file_size, link->options.kind != OUTPUT_RELOCATABLE);
   for (bool inside_members = true;; inside_members = false) {
     Writer writer = {.link = link, .file = file};
     plan_chunks(&writer, inside_members);
     preallocate(&writer);
-    if (has_id && style != BUILD_ID_UUID)
+    if (id_size)
       writer.hashes = NEW_ARRAY(XXH128_hash_t, writer.chunks.count);
     parallel_for(writer.chunks.count, write_chunk, &writer);
     if (writer.failed)
       continue;
-    if (has_id)
-      write_build_id(&writer);
+    write_build_id(link, file, id_offset, id_size,
+                   (Bytes){(const u8 *)writer.hashes, writer.chunks.count * sizeof(XXH128_hash_t)});
     return file;
   }
 }
