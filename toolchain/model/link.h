@@ -310,6 +310,7 @@ struct File {
   SectionVec relative_sections;
   SectionVec loader_sections;
   SectionVec notes;
+  const ElfSection *address_list; // .llvm_addrsig, or NULL
   // From .note.GNU-stack, which gets no Section.
   bool has_stack_note;
   bool wants_executable_stack;

@@ -5,7 +5,7 @@
 #include "reduce/icf.h"
 
 const ElfSection *address_significance_table(const File *file) {
-  const ElfSection *table = elf_find_section(&file->elf, SHT_LLVM_ADDRSIG);
+  const ElfSection *table = file->address_list;
   // Tools that renumber the symbols without knowing this table clear its link.
   return table && table->link ? table : NULL;
 }
@@ -136,7 +136,7 @@ static void take_outside_addresses(void *context, u32 begin, u32 end) {
 }
 
 // A loaded table with an entry per function, such as its patch sites, would list one twice.
-static void pin_described_sections(UNUSED Link *link, File *file) {
+void mark_listed_sections(const File *file) {
   VEC_FOR_EACH (section, file->sections) {
     if ((*section)->live && (*section)->flags & SHF_LINK_ORDER && (*section)->flags & SHF_ALLOC &&
         !starts_with((*section)->name, ".gcc_except_table"))
@@ -152,12 +152,12 @@ void mark_significant_addresses(Link *link) {
     else
       report_warning("could not find symbol %s to keep unique", *name);
   }
-  for_each_object(link, pin_described_sections);
 
   // --icf=all asks only about data, which is folded only in objects that have the list.
   bool matters = link->options.icf == ICF_SAFE;
-  for (u32 i = 1; !matters && i < link->objects.count; i++)
-    matters = address_significance_table(link->objects.items[i]);
+  VEC_FOR_EACH (file, link->objects) {
+    matters |= address_significance_table(*file) != NULL;
+  }
   if (!matters)
     return;
   for_each_object(link, take_addresses);

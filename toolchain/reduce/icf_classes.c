@@ -3,9 +3,10 @@
 // Sections start out equal if they differ only in which foldable sections they refer to, which
 // lets functions that call each other fold too. Whenever a section moves to a new class, those
 // that refer to it are looked at again, so a long chain of calls costs no more than its length.
+#include "base/hash.h"
 #include "reduce/icf.h"
 
-enum { PRINTS_PER_TASK = 2048, LOOKAHEAD = 8 };
+enum { PRINTS_PER_TASK = 2048, LOOKAHEAD = 8, BROAD_ROUNDS = 2 };
 
 typedef struct {
   const Fingerprint *prints;
@@ -14,9 +15,9 @@ typedef struct {
   u32 *firsts; // each print's slot, at first
 } Grouping;
 
-static bool is_same_print(const Fingerprint *a, const Fingerprint *b) {
-  return a->hash == b->hash && a->bytes.size == b->bytes.size &&
-         !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
+Fingerprint fingerprint(const void *data, size_t size) {
+  XXH128_hash_t hash = XXH3_128bits(data, size);
+  return (Fingerprint){hash.low64, hash.high64};
 }
 
 static void insert_prints(void *context, u32 begin, u32 end) {
@@ -24,14 +25,14 @@ static void insert_prints(void *context, u32 begin, u32 end) {
   const Fingerprint *prints = grouping->prints;
   for (u32 i = begin; i < end; i++) {
     if (i + LOOKAHEAD < end)
-      __builtin_prefetch(&grouping->slots[prints[i + LOOKAHEAD].hash & grouping->mask]);
-    u32 place = (u32)prints[i].hash & grouping->mask;
+      __builtin_prefetch(&grouping->slots[prints[i + LOOKAHEAD].low & grouping->mask]);
+    u32 place = (u32)prints[i].low & grouping->mask;
     for (;; place = (place + 1) & grouping->mask) {
       u32 *slot = &grouping->slots[place], held = ATOMIC_LOAD(slot);
       if (!held && __atomic_compare_exchange_n(slot, &held, i + 1, false, __ATOMIC_RELAXED,
                                                __ATOMIC_RELAXED))
         break;
-      if (is_same_print(&prints[held - 1], &prints[i])) {
+      if (!memcmp(&prints[held - 1], &prints[i], sizeof(Fingerprint))) {
         ATOMIC_MIN(slot, i + 1);
         break;
       }
@@ -69,7 +70,6 @@ typedef struct {
   u32 class_count;
   u32 *user_starts; // per node, in `users`
   u32 *users;
-  u32 **signatures; // per node: its class, then those of its edges
   bool *is_suspect;
   U32Vec suspects;
   Fingerprint *prints; // per suspect
@@ -99,14 +99,16 @@ static void sign_suspects(void *context, u32 begin, u32 end) {
   for (u32 i = begin; i < end; i++) {
     u32 index = refinement->suspects.items[i];
     const Node *node = &refinement->nodes[index];
+    if (i + 2 * LOOKAHEAD < end) {
+      __builtin_prefetch(&refinement->nodes[refinement->suspects.items[i + 2 * LOOKAHEAD]]);
+      __builtin_prefetch(refinement->nodes[refinement->suspects.items[i + LOOKAHEAD]].edges);
+    }
     size_t size = (node->edge_count + 1ULL) * sizeof(u32);
-    if (!refinement->signatures[index])
-      refinement->signatures[index] = allocate(size);
-    u32 *signature = refinement->signatures[index];
+    u32 *signature = thread_scratch(SCRATCH_SORT, size);
     signature[0] = refinement->class_of[index];
     for (u32 j = 0; j < node->edge_count; j++)
       signature[j + 1] = refinement->class_of[node->edges[j]];
-    refinement->prints[i] = (Fingerprint){{(u8 *)signature, size}, hash_bytes(signature, size)};
+    refinement->prints[i] = fingerprint(signature, size);
     refinement->is_suspect[index] = false;
   }
 }
@@ -158,20 +160,43 @@ static void split_classes(Refinement *refinement) {
       suspect_users(refinement, suspects[i]);
 }
 
+// The first rounds split the most, and are done for all nodes at once. Afterwards `classes` is
+// again as find_first_equals gives it, and the suspects are the nodes that may still split.
+static void split_everywhere(Refinement *refinement, u32 count) {
+  U32Vec *suspects = &refinement->suspects;
+  u32 *classes = refinement->class_of;
+  *suspects = (U32Vec){NEW_ARRAY(u32, count), 0, count};
+  for (u32 round = 0;; round++) {
+    bool *is_shared = memset(refinement->is_suspect, 0, count);
+    for (u32 i = 0; i < count; i++)
+      is_shared[classes[i]] |= classes[i] != i;
+    suspects->count = 0;
+    for (u32 i = 0; i < count; i++) {
+      suspects->items[suspects->count] = i;
+      suspects->count += is_shared[classes[i]] & (refinement->nodes[i].edge_count != 0);
+    }
+    if (round == BROAD_ROUNDS)
+      break;
+    if (!round)
+      refinement->prints = NEW_ARRAY(Fingerprint, suspects->count);
+    parallel_ranges(suspects->count, PRINTS_PER_TASK, sign_suspects, refinement);
+    const u32 *firsts = find_first_equals(refinement->prints, suspects->count);
+    for (u32 i = 0; i < suspects->count; i++)
+      classes[suspects->items[i]] = suspects->items[firsts[i]];
+  }
+  memset(refinement->is_suspect, 0, count);
+}
+
 void refine_classes(const Node *nodes, u32 count, u32 *classes) {
   Refinement refinement = {nodes, classes, NEW_ARRAY(Class, count),
-                           .signatures = NEW_ARRAY(u32 *, count),
                            .is_suspect = NEW_ARRAY(bool, count)};
+  split_everywhere(&refinement, count);
   // Dense numbers leave room for every class that may still come.
   for (u32 i = 0; i < count; i++) {
     classes[i] = classes[i] == i ? refinement.class_count++ : classes[classes[i]];
     refinement.classes[classes[i]].size++;
   }
-  for (u32 i = 0; i < count; i++)
-    if (nodes[i].edge_count && has_twin(&refinement, i))
-      VEC_PUSH(refinement.suspects, i);
   list_users(&refinement, count);
-  refinement.prints = NEW_ARRAY(Fingerprint, refinement.suspects.count);
   while (refinement.suspects.count)
     split_classes(&refinement);
 }

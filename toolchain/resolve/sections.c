@@ -230,6 +230,8 @@ static void create_file_sections(Link *link, File *file) {
   for (u32 i = 1; i < elf->section_count; i++)
     if (!is_lost(file, i) && is_reloc_table(elf->sections[i].type))
       attach_relocs(link, file, &elf->sections[i]);
+    else if (elf->sections[i].type == SHT_LLVM_ADDRSIG)
+      file->address_list = &elf->sections[i];
   VEC_FOR_EACH (section, file->sections) {
     if ((*section)->group && file->groups.items[(*section)->group - 1].section_count > 1)
       (*section)->marks |= SECTION_HAS_SIBLINGS;
