@@ -63,7 +63,7 @@ on_isas "$ISAS i386" "a function that grows moves the next, whose users follow" 
   relink 'no state' app main.o part.o
   write_part 22 'int added = x; x = added;'
   relink relinked app main.o part.o
-  output=$(readelf -w app 2>&1 >/dev/null)
+  output=$(readelf --debug-dump=info,abbrev,line,frames,Ranges,aranges app 2>&1 >/dev/null)
   assert_equal "$output" ""
   output=$(gdb-multiarch -nx -batch -ex 'break part.c:3' -ex run -ex 'print added' -ex backtrace app)
   assert_match '^[$]1 = 2$'

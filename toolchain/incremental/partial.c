@@ -269,7 +269,7 @@ static void lay_out(const Partial *partial) {
     require_room(share, trial.room);
   }
   address_shares(partial);
-  for (u32 round = 0; shrink_sections(link, round); round++) {
+  for (u32 round = 0; shrink_sections(link); round++) {
     if (round == MAX_SHRINKING_ROUNDS)
       fatal("alignment padding does not settle");
     address_shares(partial);

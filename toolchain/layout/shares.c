@@ -31,7 +31,7 @@ static const Filling fillings[] = {
     {.output = ".debug_ranges"},
     // A CIE that nothing uses.
     {".eh_frame", 9, {0, 0, 0, 0, 1, 0, 1, 1, 0}, 0},
-    // A partial unit that nothing imports, with a blank description.
+    // A unit with nothing but a blank description.
     {".debug_info", 8, {4, 0, 0, 0, 0, 0, 8, 1}, ' '},
     // Units without entries.
     {".debug_line",
@@ -44,8 +44,8 @@ static const Filling fillings[] = {
     {".debug_str_offsets", 4, {5}, 0},
 };
 
-// It starts .debug_abbrev: DW_TAG_partial_unit, with a DW_AT_description that is a DW_FORM_string.
-static const u8 filler_abbreviation[] = {1, 0x3c, 0, 0x5a, 0x08, 0, 0, 0};
+// It starts .debug_abbrev: DW_TAG_compile_unit, with a DW_AT_description that is a DW_FORM_string.
+static const u8 filler_abbreviation[] = {1, 0x11, 0, 0x5a, 0x08, 0, 0, 0};
 
 static const Filling *filling_of(const OutputSection *output) {
   for (u32 i = 0; i < LENGTH(fillings); i++)
