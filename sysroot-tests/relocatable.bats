@@ -90,8 +90,9 @@ grouped() {
   for name in a b c; do
     compile $name.cc -g -O0 -fno-pie -fno-exceptions -DNAME=$name <<'END'
 inline int next() { static int count; return ++count; }
-struct Step { int value; Step() : value(next()) {} }; // its group's name is no function's
-extern "C" int NAME() { return Step().value; }
+struct Counter { int value; Counter() : value(next()) {} };
+struct Other { Other() {} };
+extern "C" int NAME() { Other other; return Counter().value; }
 END
   done
   compile main.c <<<'int a(void), b(void), c(void); int main(void) { a(); b(); return c(); }'
@@ -108,6 +109,57 @@ END
   assert_match 'no section groups' "$(readelf -g flat.o)"
 }
 on_isas "$ALL" "-r keeps one copy of each group" grouped
+
+# sections FILE: all but their offsets, and the sections that only one linker writes.
+sections() {
+  readelf -SW "$1" | awk 'sub(/^ *\[ *[0-9]+\]/, "") && $1 ~ /text|data|bss|group/ { print $1, $2, $5, $NF }'
+}
+
+@test "-r keeps GNU ld's order among sections of their own and joined ones" {
+  for name in a b; do
+    compile $name.s <<END
+        .macro piece name, flags:vararg
+        .section \name, \flags
+        .balign 4
+        .long . + 1
+        .endm
+        piece .text.$name.first, "ax"
+        piece .text.shared, "ax"
+        piece .text.$name.grouped, "axG", @progbits, $name, comdat
+        piece .data.$name, "aw"
+        piece .text.$name.last, "ax"
+        piece .rodata.$name, "aG", @progbits, $name, comdat
+        .section .bss.$name, "aw", @nobits
+        .skip 12
+END
+  done
+  link_both ld -r -z noexecstack -o part.o a.o b.o
+  assert_same sections part.o
+  assert_same relocations part.o
+  assert_same groups part.o
+}
+
+@test "-r writes more sections than the ELF header can count" {
+  compile_program start.S
+  compile many.s <<'END'
+        .macro step
+        .section .text.\@, "axG", @progbits, group\@, comdat
+        add $one, %eax
+        .endm
+        .section .text.first, "ax"
+        .globl main
+main:   xor %eax, %eax
+        .rept 22000
+        step
+        .endr
+        .section .text.last, "ax"
+last:   ret
+END
+  link_xld ld -r -z noexecstack -o part.o many.o
+  assert_match '^ *[0-9]+: 0+ +0 NOTYPE +LOCAL +DEFAULT +6[6-9][0-9]{3} last$' "$(readelf -sW part.o)"
+  link_xld ld -z noexecstack --defsym one=1 -o app start.o part.o
+  STATUS=$((22000 % 256)) run_xld app
+}
 
 @test "exceptions cross a partial link" {
   for name in a b; do

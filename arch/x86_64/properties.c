@@ -13,7 +13,7 @@ enum {
   ISA_USED = FIRST_OR_IF_ALL + 2,
 };
 
-const u32 x86_forced_properties[] = {X86_FEATURES, ISA_NEEDED, 0};
+const u32 x86_forced_properties[] = {X86_FEATURES, ISA_NEEDED, ISA_USED, 0};
 
 PropertyRule x86_property_rule(u32 type) {
   if (type < OLD_ISA_USED || type >= FIRST_UNKNOWN)

@@ -195,11 +195,13 @@ static void warn_of_permissions(const Link *link) {
 
 static void number_outputs(Link *link) {
   u32 count = 0;
+  link->header_count = 1;
   VEC_FOR_EACH (output, link->outputs) {
     if (link->options.z.nosectionheader && !((*output)->flags & SHF_ALLOC))
       continue;
     link->outputs.items[count++] = *output;
-    (*output)->index = count;
+    (*output)->index = link->header_count;
+    link->header_count += (*output)->headers ? (*output)->headers->count : 1;
   }
   link->outputs.count = count;
 }
@@ -242,7 +244,7 @@ void assign_file_offsets(Link *link) {
   link->file_size = cursor.offset;
   if (!link->options.z.nosectionheader) {
     link->section_table_offset = align_up(cursor.offset, link->word_size);
-    link->file_size = link->section_table_offset +
-                      (link->outputs.count + 1ULL) * elf_section_size(link->word_size);
+    link->file_size =
+        link->section_table_offset + (u64)link->header_count * elf_section_size(link->word_size);
   }
 }

@@ -15,7 +15,7 @@ typedef enum {
   CLASS_COUNT,
 } OrphanClass;
 
-enum { LOADED = KIND_ALLOCATED | KIND_LOADED | KIND_CONTENTS };
+enum { PREFETCH_DISTANCE = 8, LOADED = KIND_ALLOCATED | KIND_LOADED | KIND_CONTENTS };
 
 // The section that a class follows if the script has it, and its kind while it is empty.
 static const struct {
@@ -44,7 +44,7 @@ static OrphanClass classify(const Adoption *adoption, const Section *section, u3
   if (!(kind & KIND_ALLOCATED))
     return kind & KIND_DEBUG ? CLASS_DEBUG : CLASS_UNLOADED;
   if (section->type == SHT_NOTE)
-    return adoption->models[CLASS_NOTE]                          ? CLASS_NOTE
+    return adoption->models[CLASS_NOTE]             ? CLASS_NOTE
            : find_plan(adoption->layout, ".rodata") ? CLASS_READ_ONLY
                                                     : CLASS_CODE;
   if (kind & KIND_TLS)
@@ -256,16 +256,18 @@ static Plan **linked_slot(Adoption *adoption, const Section *section) {
   const Section *linked = linked_section(section);
   Buffer key = {0};
   const OutputSection *output = linked ? linked->output : NULL;
-  buffer_add(&key, (const void *)&output, sizeof(OutputSection *));
+  const void *home = output && output->is_bundle ? (const void *)linked : output;
+  buffer_add(&key, (const void *)&home, sizeof home);
   buffer_add_string(&key, section->name);
   return (Plan **)map_slot(&adoption->linked_plans, key.data, key.size);
 }
 
-static Plan *find_home(Adoption *adoption, const Section *section) {
+static Plan *find_home(Adoption *adoption, const Section *section, bool is_solitary) {
   Layout *layout = adoption->layout;
   const Link *link = layout->link;
   bool is_common = section->marks & SECTION_COMMON;
-  bool is_unique = !is_common && (link->options.unique_orphans || is_unique_section(link, section));
+  bool is_unique = !is_common && (is_solitary || link->options.unique_orphans ||
+                                  is_unique_section(link, section));
   const char *name = is_common ? ".bss" : section->name;
   if (section->synthetic && (equal_strings(name, ".dynbss") || equal_strings(name, ".dynsbss")))
     name = ".bss";
@@ -284,6 +286,7 @@ static Plan *find_home(Adoption *adoption, const Section *section) {
     return plan;
 
   plan = new_plan(layout, name, NULL);
+  plan->output.is_bundle = is_solitary;
   if (slot)
     *slot = plan;
   else if (!is_unique)
@@ -309,9 +312,16 @@ static void report_orphan(const Link *link, const Section *section) {
                    file, section->output->name);
 }
 
-static void adopt(Adoption *adoption, Section *section) {
+// A new output section would come right after the latest of its class.
+static Plan *open_bundle(const Adoption *adoption, const Section *section) {
+  Plan *plan = adoption->latest[classify(adoption, section, section_kind(section))];
+  return plan && plan->output.is_bundle && plan->output.type == section->type ? plan : NULL;
+}
+
+static void adopt(Adoption *adoption, Section *section, bool is_solitary) {
   Layout *layout = adoption->layout;
-  Plan *plan = find_home(adoption, section);
+  Plan *plan = is_solitary ? open_bundle(adoption, section) : NULL;
+  plan = plan ? plan : find_home(adoption, section, is_solitary);
   if (!plan->orphans)
     plan->orphans = add_rule(layout, plan, STEP_INPUTS, NULL);
   VEC_PUSH(plan->orphans->members, section);
@@ -350,17 +360,20 @@ void place_orphans(Layout *layout, const SectionVec *orphans) {
   // Under -r the place of a section that follows another depends on that one's. A table that will
   // probably stay empty must not decide the place of other sections.
   SectionVec followers = {0};
+  const bool *solitary = find_solitary(layout, orphans);
   VEC_FOR_EACH (orphan, *orphans) {
+    if (orphan + PREFETCH_DISTANCE < orphans->items + orphans->count)
+      prefetch_range(orphan[PREFETCH_DISTANCE], sizeof(Section));
     const Section *linked =
         relocatable && ((*orphan)->flags & SHF_LINK_ORDER) ? linked_section(*orphan) : NULL;
     if ((linked && !linked->output) ||
         ((*orphan)->synthetic && !(*orphan)->size && !has_tables(layout->link)))
       VEC_PUSH(followers, *orphan);
     else
-      adopt(&adoption, *orphan);
+      adopt(&adoption, *orphan, solitary && solitary[orphan - orphans->items]);
   }
   VEC_FOR_EACH (follower, followers) {
-    adopt(&adoption, *follower);
+    adopt(&adoption, *follower, false);
   }
 }
 

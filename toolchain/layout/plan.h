@@ -358,6 +358,11 @@ bool is_unique_section(const Link *link, const Section *section);
 // Fills in output.members from the plan's rules.
 void list_members(Plan *plan);
 
+// ---- solitary.c ----
+
+// Per orphan, whether it may join a bundle. NULL if none may.
+const bool *find_solitary(const Layout *layout, const SectionVec *orphans);
+
 // ---- order.c ----
 
 void sort_members(Layout *layout);

@@ -105,9 +105,15 @@ struct Section {
   u64 input_size;
   const ElfReloc *relocs;
   u32 reloc_count;
-  u32 index;          // in the file's section table; 0 for one that the linker made
-  u8 *rules;          // per relocation, the relaxation chosen for it or 0; NULL if there is none
-  u32 *dynamic_sites; // a count, then the relocations that the loader must finish; or NULL
+  u32 index; // in the file's section table; 0 for one that the linker made
+  u8 *rules; // per relocation, the relaxation chosen for it or 0; NULL if there is none
+  union {
+    u32 *dynamic_sites; // a count, then the relocations that the loader must finish; or NULL
+    struct {            // in a bundle
+      u32 own_header;   // counted from the bundle's first
+      u32 own_symbol;
+    };
+  };
   Synthetic *synthetic;
   u32 entry_size;
   u32 group;     // 1 + its index in file->groups, or 0
@@ -121,6 +127,12 @@ typedef struct {
   u64 offset;
   Bytes pattern;
 } Fill;
+
+// The entries that an output section has in the section table, if they are not just one.
+typedef struct {
+  u32 count;
+  ElfSection (*header)(const Link *link, const OutputSection *output, u32 number);
+} HeaderList;
 
 struct OutputSection {
   const char *name;
@@ -143,6 +155,9 @@ struct OutputSection {
   struct Plan *plan;  // belongs to layout
   u32 name_offset;    // in .shstrtab
   u32 section_symbol; // its index in .symtab, if relocations are written
+  bool is_bundle;     // under -r: each member stays a section of its own
+  const HeaderList *headers;
+  struct RelocationTable *relocations; // belongs to the writer
 };
 
 // ---- Symbols ----
@@ -321,6 +336,7 @@ struct File {
   u8 *traits;             // likewise
   // Per local symbol, its index in .symtab or 0, if relocations are written.
   u32 *local_output_indexes;
+  u32 *group_output_indexes; // under -r, by the index of the SHT_GROUP section
   // For --incremental: the file's own part in each global symbol's needs and in the link's.
   u8 *needs;
   u8 link_needs;
@@ -406,6 +422,7 @@ struct Link {
   bool executable_stack;
   bool has_stack_segment;
   bool has_gnu_symbols; // the output defines an IFUNC or a unique symbol
+  u32 header_count;     // in the section table, with the null section
   u64 section_table_offset;
   u64 file_size;
   Section *build_id; // a note whose description the writer fills in last
@@ -533,6 +550,16 @@ static inline u32 merged_piece(const MergeMap *map, u64 offset) {
 static inline u64 merged_offset(const MergeMap *map, u64 input_size, u64 offset) {
   u64 inside = MIN(offset, input_size - 1);
   return (u32)(inside + map->shifts[merged_piece(map, inside)]) + (offset - inside);
+}
+
+// The index of the output's section that holds an input section, or 0; and where that one starts.
+static inline u32 listed_index(const Section *section) {
+  const OutputSection *output = section ? section->output : NULL;
+  return output ? output->index + (output->is_bundle ? section->own_header : 0) : 0;
+}
+
+static inline u64 listed_start(const Section *section) {
+  return section->output->is_bundle ? section->address : section->output->address;
 }
 
 // Where byte `offset` of an input section lies in the current layout.

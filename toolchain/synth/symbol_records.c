@@ -32,11 +32,11 @@ static void place_record(const Link *link, SymbolRecord *record, const Section *
   u64 address = section_address(section, elf->value);
   if (section->edits && elf->size)
     elf->size = section_address(section, elf->value + elf->size) - address;
-  const OutputSection *output = (section->merge ? section->merge->carrier : section)->output;
-  u32 index = output ? output->index : 0;
+  const Section *home = section->merge ? section->merge->carrier : section;
+  u32 index = listed_index(home);
   elf->value = address;
   if (link->options.kind == OUTPUT_RELOCATABLE) {
-    elf->value -= index ? output->address : 0;
+    elf->value -= index ? listed_start(home) : 0;
   } else {
     index = index ? index : nearby_index(link, address);
     elf->value -= elf->type == STT_TLS ? link->tls.address : 0;
@@ -47,7 +47,10 @@ static void place_record(const Link *link, SymbolRecord *record, const Section *
 SymbolRecord local_record(const Link *link, const File *file, u32 index) {
   SymbolRecord record = {file->elf.symbols[index], 0};
   u32 section = elf_symbol_section(&file->elf, index);
-  place_record(link, &record, section ? file->section_by_index[section] : NULL);
+  if (section && !file->section_by_index[section]) // the signature of a group
+    set_section_index(&record, file->group_output_indexes[section]);
+  else
+    place_record(link, &record, section ? file->section_by_index[section] : NULL);
   return record;
 }
 
@@ -55,6 +58,12 @@ SymbolRecord section_record(const Link *link, const OutputSection *output) {
   bool is_relative = link->options.kind == OUTPUT_RELOCATABLE;
   SymbolRecord record = {{.type = STT_SECTION, .value = is_relative ? 0 : output->address}, 0};
   set_section_index(&record, output->index);
+  return record;
+}
+
+SymbolRecord bundled_record(const Section *section) {
+  SymbolRecord record = {{.type = STT_SECTION}, 0};
+  set_section_index(&record, listed_index(section));
   return record;
 }
 

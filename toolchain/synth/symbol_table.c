@@ -15,6 +15,7 @@ typedef enum {
   ENTRY_NULL,
   ENTRY_FILE,
   ENTRY_SECTION,
+  ENTRY_BUNDLED,
   ENTRY_LOCAL,
   ENTRY_VENEER,
   ENTRY_GLOBAL
@@ -25,7 +26,8 @@ typedef struct {
   union {
     u32 index; // of a local symbol in its file
     Symbol *symbol;
-    const OutputSection *output;
+    OutputSection *output;
+    Section *bundled;
     const VeneerSymbol *veneer;
   };
   u32 name_size; // with the NUL; 0 for no name
@@ -75,6 +77,8 @@ static SymbolRecord entry_record(const Link *link, const Run *run, const Entry *
     return (SymbolRecord){{.type = STT_FILE, .section = SHN_ABS}, 0};
   case ENTRY_SECTION:
     return section_record(link, entry->output);
+  case ENTRY_BUNDLED:
+    return bundled_record(entry->bundled);
   case ENTRY_LOCAL:
     return local_record(link, run->file, entry->index);
   case ENTRY_VENEER:
@@ -185,15 +189,26 @@ static bool is_stray(const Section *section) {
          section->address - section->output->address > section->output->size;
 }
 
+// A group's signature may be a local symbol of the group section itself.
+static bool is_group_kept(const Link *link, const File *file, u32 index) {
+  if (link->options.kind != OUTPUT_RELOCATABLE || !file->groups.count ||
+      file->elf.sections[index].type != SHT_GROUP || link->options.force_group_allocation ||
+      link->script.force_group_allocation)
+    return false;
+  const Group *group = file->groups.items;
+  for (u32 count = file->groups.count; count > 1; count -= count / 2)
+    group += group[count / 2].index <= index ? count / 2 : 0;
+  return group->kept;
+}
+
 static void choose_local(const SymbolTable *table, Slice *slice, u32 i) {
   const File *file = slice->file;
   const ElfSymbol *symbol = &file->elf.symbols[i];
   const char *name = elf_symbol_name(&file->elf, symbol);
   const Section *section = defining_section(file, i);
   bool is_used = table->writes_relocs && file->local_output_indexes[i];
-  // A signature that names nothing else is defined in its group, and becomes absolute.
   if (file->traits[i] & TRAIT_DISCARDED &&
-      !(is_used && file->elf.sections[elf_symbol_section(&file->elf, i)].type == SHT_GROUP))
+      !is_group_kept(table->link, file, elf_symbol_section(&file->elf, i)))
     return;
   if ((!is_used && is_discarded(table, name, section)) ||
       (section && !symbol->size && is_stray(section)))
@@ -375,6 +390,10 @@ static void mark_used(void *context, u32 rank) {
   if (!file->elf.symbol_count)
     return;
   file->local_output_indexes = NEW_ARRAY(u32, file->elf.first_global);
+  const Options *options = &table->link->options;
+  if (options->kind == OUTPUT_RELOCATABLE && !options->gc_sections && !table->strips_all &&
+      !options->retain_symbols_file && table->discard <= DISCARD_NONE)
+    return; // every symbol stays anyway
   VEC_FOR_EACH (section, file->sections) {
     for (u32 i = 0; (*section)->live && i < (*section)->reloc_count; i++)
       mark_symbol_used(table, file, (*section)->relocs[i].symbol);
@@ -446,18 +465,20 @@ static Run *leading_run(const SymbolTable *table) {
     (*output)->section_symbol = run->entries.count;
     add_entry(run, (Entry){.output = *output, .kind = ENTRY_SECTION});
   }
-  return run;
 }
 
 // Returns the number of local runs.
 static u32 order_runs(SymbolTable *table) {
-  add_run(table, leading_run(table));
+  add_leading_entry(table, (Entry){"", 1, .kind = ENTRY_NULL});
+  if (table->writes_relocs)
+    add_section_symbols(table);
+  u32 leading_count = table->runs.count;
   VEC_FOR_EACH (slice, table->slices) {
     if (slice->begin < slice->file->elf.first_global)
       add_run(table, &slice->locals);
   }
   // A file symbol without a name ends the last file's local symbols.
-  bool needs_separator = table->runs.count > 1;
+  bool needs_separator = table->runs.count > leading_count;
   VEC_FOR_EACH (slice, table->slices) {
     if (slice->begin < slice->file->elf.first_global || !slice->locals.entries.count)
       continue;
@@ -509,6 +530,10 @@ static void publish_indexes(void *context, u32 index) {
       run->file->local_output_indexes[entry->index] = run->first + i;
     else if (entry->kind == ENTRY_GLOBAL)
       entry->symbol->output_index = run->first + i;
+    else if (entry->kind == ENTRY_SECTION)
+      entry->output->section_symbol = run->first + i;
+    else if (entry->kind == ENTRY_BUNDLED)
+      entry->bundled->own_symbol = run->first + i;
   }
 }
 
@@ -538,10 +563,12 @@ static bool may_need_section_indexes(const SymbolTable *table) {
   const Link *link = table->link;
   u64 count = (u64)link->outputs.count * (table->writes_relocs ? 2 : 1);
   if (link->options.kind == OUTPUT_RELOCATABLE) {
+    VEC_FOR_EACH (output, link->outputs) {
+      count += (*output)->is_bundle ? 2ULL * (*output)->members.count : 0;
+    }
     VEC_FOR_EACH (file, link->objects) {
-      VEC_FOR_EACH (group, (*file)->groups) {
-        count += group->kept;
-      }
+      for (u32 i = 0; count < SHN_LORESERVE && i < (*file)->groups.count; i++)
+        count += (*file)->groups.items[i].kept;
     }
   }
   return count + 1 >= SHN_LORESERVE;

@@ -201,6 +201,7 @@ typedef struct {
 SymbolRecord global_record(const Link *link, const Symbol *symbol);
 SymbolRecord local_record(const Link *link, const File *file, u32 index);
 SymbolRecord section_record(const Link *link, const OutputSection *output);
+SymbolRecord bundled_record(const Section *section);
 // `offset` is in the section's output.
 SymbolRecord function_record(const Link *link, const Section *section, u64 offset, u64 size);
 u8 symbol_binding(const Symbol *symbol);

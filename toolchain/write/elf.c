@@ -10,6 +10,7 @@
 #include <sys/random.h>
 
 enum { CHUNK_SIZE = 256 << 10, LARGEST_FILLED_GAP = 8 << 10, BUILD_ID_OFFSET = 16 };
+enum { HEADERS_PER_CHUNK = CHUNK_SIZE / sizeof(ElfSection) };
 
 // Bytes [begin, end) of the file, which hold stretches [first, last).
 typedef struct {
@@ -59,8 +60,9 @@ static void plan_chunks(Writer *writer, bool inside_members) {
     u64 base = stretch->output->offset;
     cover(writer, base + stretch->begin.offset, base + stretch->end.offset)->last++;
   }
-  if (link->section_table_offset)
-    cover(writer, link->section_table_offset, link->file_size);
+  u64 step = HEADERS_PER_CHUNK * (u64)elf_section_size(link->word_size);
+  for (u64 at = link->section_table_offset; at && at < link->file_size; at += step)
+    cover(writer, at, MIN(at + step, link->file_size));
 }
 
 static void write_chunk(void *context, u32 index) {
@@ -83,8 +85,12 @@ static void write_chunk(void *context, u32 index) {
     done = MAX(done, start + stretch->end.offset - stretch->begin.offset);
   }
   memset(out + done, 0, size - done);
-  if (link->section_table_offset && index + 1 == writer->chunks.count)
-    put_section_table(link, out + (link->section_table_offset - chunk->begin));
+  u64 table = link->section_table_offset;
+  if (table && chunk->end > table) {
+    u64 start = MAX(table, chunk->begin), entry_size = elf_section_size(link->word_size);
+    put_section_table(link, (u32)((start - table) / entry_size),
+                      (u32)((chunk->end - table) / entry_size), out + (start - chunk->begin));
+  }
   if (writer->hashes)
     writer->hashes[index] = XXH3_128bits(out, size);
   write_output(writer->file, chunk->begin, out, size);

@@ -2,6 +2,7 @@
 #include "write/headers.h"
 
 #include "model/target.h"
+#include "write/relocatable.h"
 #include "write/write.h"
 
 typedef struct {
@@ -18,20 +19,30 @@ void add_section_names(Link *link) {
   Names *names = NEW(Names);
   Section *section = new_synthetic(link, ".shstrtab", SHT_STRTAB, 0, 1,
                                    (Synthetic){.write = write_names, .context = names});
-  OutputSection *table = add_trailing_output(link, section, NULL);
-  buffer_add(&names->text, "", 1);
+  Section *bundled = bundled_names(link);
+  OutputSection *table = add_trailing_output(link, bundled ? bundled : section, NULL);
+  if (bundled) {
+    section->address = bundled->size;
+    section->output = table;
+    VEC_PUSH(table->members, section);
+  } else {
+    buffer_add(&names->text, "", 1);
+  }
   VEC_FOR_EACH (item, link->outputs) {
     OutputSection *output = *item;
+    if (output->headers)
+      continue;
     size_t size = strlen(output->name);
     void **first = map_slot(&names->offsets, output->name, size);
     if (!*first) {
       *first = output;
-      output->name_offset = (u32)names->text.size;
+      output->name_offset = (u32)(section->address + names->text.size);
       buffer_add(&names->text, output->name, size + 1);
     }
     output->name_offset = ((OutputSection *)*first)->name_offset;
   }
-  table->size = section->size = names->text.size;
+  section->size = names->text.size;
+  table->size = section->address + section->size;
 }
 
 static u16 file_type(const Link *link) {
@@ -62,7 +73,7 @@ u64 file_headers_size(const Link *link) {
 
 void put_file_headers(const Link *link, u8 *out) {
   u32 word_size = link->word_size, segments = link->segments.count;
-  u32 sections = link->section_table_offset ? link->outputs.count + 1 : 0;
+  u32 sections = link->section_table_offset ? link->header_count : 0;
   const u8 identity[EI_NIDENT] = {
       ELFMAG0,     ELFMAG1,    ELFMAG2,     ELFMAG3, word_size == 8 ? ELFCLASS64 : ELFCLASS32,
       ELFDATA2LSB, EV_CURRENT, os_abi(link)};
@@ -88,10 +99,6 @@ void put_file_headers(const Link *link, u8 *out) {
   }
 }
 
-static u32 index_of(const Section *section) {
-  return section && section->output ? section->output->index : 0;
-}
-
 static ElfSection section_header(const OutputSection *output) {
   ElfSection header = {output->name_offset,
                        output->type,
@@ -109,23 +116,35 @@ static ElfSection section_header(const OutputSection *output) {
   }
   if (first && first->synthetic && first->type == output->type) {
     const Synthetic *synthetic = first->synthetic;
-    header.link = index_of(synthetic->link);
-    header.info = synthetic->info_section ? index_of(synthetic->info_section) : synthetic->info;
-    header.flags |= index_of(synthetic->info_section) ? SHF_INFO_LINK : 0;
+    header.link = listed_index(synthetic->link);
+    header.info = synthetic->info_section ? listed_index(synthetic->info_section) : synthetic->info;
+    header.flags |= listed_index(synthetic->info_section) ? SHF_INFO_LINK : 0;
   } else if (first && output->flags & SHF_LINK_ORDER) {
-    header.link = index_of(linked_section(first));
+    header.link = listed_index(linked_section(first));
   }
   return header;
 }
 
-void put_section_table(const Link *link, u8 *out) {
-  u32 count = link->outputs.count + 1;
-  ElfSection first = {.size = count >= SHN_LORESERVE ? count : 0,
+// Counts that do not fit in the ELF header go here.
+static ElfSection null_header(const Link *link) {
+  u32 count = link->header_count;
+  return (ElfSection){.size = count >= SHN_LORESERVE ? count : 0,
                       .link = count > SHN_LORESERVE ? count - 1 : 0,
                       .info = link->segments.count >= PN_XNUM ? link->segments.count : 0};
-  out = put_elf_section(out, link->word_size, &first);
-  VEC_FOR_EACH (output, link->outputs) {
-    ElfSection header = section_header(*output);
+}
+
+void put_section_table(const Link *link, u32 first, u32 end, u8 *out) {
+  OutputSection *const *next = link->outputs.items, *const *last = next + link->outputs.count - 1;
+  for (u32 count = link->outputs.count; count > 1; count -= count / 2)
+    next += next[count / 2]->index <= first ? count / 2 : 0;
+  for (u32 index = first; index < end; index++) {
+    while (next < last && next[1]->index <= index)
+      next++;
+    const OutputSection *output = *next;
+    ElfSection header = !index ? null_header(link)
+                        : output->headers
+                            ? output->headers->header(link, output, index - output->index)
+                            : section_header(output);
     out = put_elf_section(out, link->word_size, &header);
   }
 }

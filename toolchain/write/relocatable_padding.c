@@ -58,7 +58,7 @@ static void add_padding(const Link *link, Section *before, Section *section, u32
 static void pad_output(void *context, u32 index) {
   const Link *link = context;
   const OutputSection *output = link->outputs.items[index];
-  if (!(output->flags & SHF_EXECINSTR))
+  if (!(output->flags & SHF_EXECINSTR) || output->is_bundle)
     return;
   u32 unit = link->target->instruction_size(link);
   bool slides = false;
