@@ -99,6 +99,17 @@ END
 }
 each_isa "an exception table lives only through its function" exceptions
 
+unkept_frames() {
+  compile a.s <<<$'.globl _start\n_start: .cfi_startproc\nnop\n.cfi_endproc'
+  echo 'SECTIONS { .text : { *(.text) } .eh_frame : { *(.eh_frame) } }' >plain.ld
+  sed 's/\*(.eh_frame)/KEEP(&)/' plain.ld >keep.ld
+  link_both ld --gc-sections --eh-frame-hdr -e _start -T plain.ld a.o
+  refute_match eh_frame "$(readelf -W --sections a.out "$GNU/a.out")"
+  link_both ld --gc-sections --eh-frame-hdr -e _start -T keep.ld a.o
+  assert_same sh -c 'readelf --debug-dump=frames a.out | grep -c " FDE "'
+}
+each_isa "unwind tables stay only if the script keeps them" unkept_frames
+
 dead_personality() {
   compile a.s <<'END'
   .section .text.dead, "ax"

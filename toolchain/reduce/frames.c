@@ -96,7 +96,7 @@ static void split_section(const Link *link, Section *section) {
   u32 cie_count = frames->cies.count, fde_count = frames->fdes.count;
   sort_relocs(section);
   section->type = SHT_PROGBITS;
-  section->marks |= SECTION_EH_FRAME | SECTION_KEEP;
+  section->marks |= SECTION_EH_FRAME;
   if (split_records(link, frames, section))
     return;
   // It is copied as it is, and keeps alive whatever it refers to.

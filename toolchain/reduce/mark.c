@@ -133,7 +133,8 @@ static void visit(Marker *marker, Walker *walker, const Section *section) {
   const File *file = section->file;
   walker->step.from = section;
   walker->step.relation = "is referred to by";
-  if (section->reloc_count && (section->marks & (SECTION_DEBUG | SECTION_KEEP)) != SECTION_DEBUG)
+  if (section->reloc_count && !(section->marks & SECTION_EH_FRAME) &&
+      (section->marks & (SECTION_DEBUG | SECTION_KEEP)) != SECTION_DEBUG)
     follow_relocs(marker, walker, file, section->relocs, section->reloc_count);
 
   walker->step.relation = "is needed to unwind";
@@ -277,8 +278,7 @@ static void prepare_file(void *context, u32 index) {
     return;
   VEC_FOR_EACH (item, file->sections) {
     Section *section = *item;
-    if (!section->live || section->marks & SECTION_EH_FRAME ||
-        (file->has_sframe && equal_strings(section->name, ".sframe")))
+    if (!section->live || (file->has_sframe && equal_strings(section->name, ".sframe")))
       continue;
     section->live = UNREACHED;
     if (UNLIKELY(section->flags & SHF_LINK_ORDER))
