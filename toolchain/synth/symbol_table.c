@@ -455,21 +455,26 @@ static void add_run(SymbolTable *table, Run *run) {
     VEC_PUSH(table->runs, run);
 }
 
-static Run *leading_run(const SymbolTable *table) {
-  Run *run = NEW(Run);
-  run->is_local = true;
-  add_entry(run, (Entry){"", .name_size = 1, .kind = ENTRY_NULL});
-  if (!table->writes_relocs)
-    return run;
-  VEC_FOR_EACH (output, table->link->outputs) {
-    (*output)->section_symbol = run->entries.count;
-    add_entry(run, (Entry){.output = *output, .kind = ENTRY_SECTION});
+static void add_leading_entry(SymbolTable *table, Entry entry) {
+  if (!table->runs.count ||
+      table->runs.items[table->runs.count - 1]->entries.count == SYMBOLS_PER_RUN)
+    VEC_PUSH(table->runs, duplicate(&(Run){.is_local = true}, sizeof(Run)));
+  add_entry(table->runs.items[table->runs.count - 1], entry);
+}
+
+static void add_section_symbols(SymbolTable *table) {
+  VEC_FOR_EACH (item, table->link->outputs) {
+    OutputSection *output = *item;
+    for (u32 i = 0; output->is_bundle && i < output->members.count; i++)
+      add_leading_entry(table, (Entry){.bundled = output->members.items[i], .kind = ENTRY_BUNDLED});
+    if (!output->is_bundle)
+      add_leading_entry(table, (Entry){.output = output, .kind = ENTRY_SECTION});
   }
 }
 
 // Returns the number of local runs.
 static u32 order_runs(SymbolTable *table) {
-  add_leading_entry(table, (Entry){"", 1, .kind = ENTRY_NULL});
+  add_leading_entry(table, (Entry){"", .name_size = 1, .kind = ENTRY_NULL});
   if (table->writes_relocs)
     add_section_symbols(table);
   u32 leading_count = table->runs.count;
