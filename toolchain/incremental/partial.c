@@ -256,8 +256,9 @@ static void address_shares(const Partial *partial) {
 
 static void require_room(const Share *share, u64 size) {
   const Section *first = share->members[0];
-  require(size == share->room, first->file,
-          format_string("needs another amount of room in %s", first->output->name));
+  if (size != share->room)
+    fatal("%s needs %llu bytes of room in %s, not %llu", first->file->elf.name, size,
+          first->output->name, share->room);
 }
 
 static void lay_out(const Partial *partial) {
