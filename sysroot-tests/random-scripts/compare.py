@@ -3,6 +3,7 @@
 
 import argparse
 import difflib
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,8 @@ from generate import Case, generate
 
 LARGEST_IMAGE = 1 << 20
 REFUSED = ["refused"]
+# With these GNU ld says that the script makes no sense, though it may still write a file.
+UNSOUND = re.compile("TLS sections are not adjacent|can't be allocated in segment|adjusted to")
 UNUSED_SYMBOLS = ["_TLS_MODULE_BASE_"]  # GNU ld defines them even if nothing refers to them
 
 
@@ -92,6 +95,8 @@ def results(case: Case, isa: Isa, xld: str, directory: Path) -> tuple[list[str],
     """What GNU ld and xld make of the case."""
     arguments = write_inputs(case, isa, directory)
     theirs = link(f"{isa.triple}-ld.bfd", arguments, directory / "gnu")
+    if UNSOUND.search((directory / "gnu.log").read_text()):
+        return REFUSED, REFUSED
     ours = link(xld, arguments, directory / "xld")
     actual = describe(read_program(isa, ours)) if ours else REFUSED
     if not theirs:

@@ -271,11 +271,13 @@ class Generator:
         heading = self.heading(name, family)
         self.lines.append(f"  {heading} {{")
         if "ONLY_IF" in heading:
-            self.lines.append(f"    {self.inputs(family)}")
+            self.lines.append(f"    *({self.pattern(family)})")
         else:
             self.body(family)
         if "SUBALIGN" in heading:  # or the padding of a trial pass decides if GNU ld keeps it
             self.lines.append("    . += 1;")
+        if self.lines[-1].startswith("    ."):  # GNU ld forgets to fill a gap before an orphan
+            self.lines.append('    ASSERT(1, "holds");')
         self.lines.append(f"  }} {self.trailer(family)}")
         if name in self.later_outputs:
             self.outputs.append(name)

@@ -40,9 +40,14 @@ typedef struct {
   Map writable_names;
 } Adoption;
 
+// GNU ld adds nothing to .comment, so what xld adds must neither move nor disturb anything.
+static bool is_linker_mark(const Section *section) {
+  return section->synthetic && equal_strings(section->name, ".comment");
+}
+
 static OrphanClass classify(const Adoption *adoption, const Section *section, u32 kind) {
   if (!(kind & KIND_ALLOCATED))
-    return kind & KIND_DEBUG ? CLASS_DEBUG : CLASS_UNLOADED;
+    return (kind & KIND_DEBUG) || is_linker_mark(section) ? CLASS_DEBUG : CLASS_UNLOADED;
   if (section->type == SHT_NOTE)
     return adoption->models[CLASS_NOTE]             ? CLASS_NOTE
            : find_plan(adoption->layout, ".rodata") ? CLASS_READ_ONLY
@@ -60,10 +65,14 @@ static OrphanClass classify(const Adoption *adoption, const Section *section, u3
 
 // ---- Finding the section that is most like an orphan ----
 
+static bool has_given_kind(const Plan *plan) {
+  return plan->description->type == SECTION_NOLOAD || plan->description->read_only;
+}
+
 static u32 apparent_kind(const Adoption *adoption, const Plan *plan) {
-  if (plan->exists)
-    return plan->first_member || plan->has_data ? plan->kind : KIND_WRITABLE;
-  for (u32 i = 0; i < CLASS_COUNT; i++)
+  if (plan->first_member || plan->has_data)
+    return plan->kind;
+  for (u32 i = 0; i < CLASS_COUNT && !plan->exists && !has_given_kind(plan); i++)
     if (models[i].name && adoption->models[i] == plan)
       return models[i].kind;
   if (plan->description->read_only)
@@ -227,7 +236,7 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
 
 static bool can_join(const Link *link, const Plan *plan, const Section *section) {
   if (!plan->first_member && !plan->has_data)
-    return plan->description->type != SECTION_NOLOAD || !(section->flags & SHF_ALLOC);
+    return !has_given_kind(plan) || !(section->flags & SHF_ALLOC);
   if ((plan->kind ^ section_kind(section)) & (KIND_ALLOCATED | KIND_LOADED))
     return false;
   if (is_relocatable(link) &&
@@ -366,7 +375,7 @@ void place_orphans(Layout *layout, const SectionVec *orphans) {
       prefetch_range(orphan[PREFETCH_DISTANCE], sizeof(Section));
     const Section *linked =
         relocatable && ((*orphan)->flags & SHF_LINK_ORDER) ? linked_section(*orphan) : NULL;
-    if ((linked && !linked->output) ||
+    if ((linked && !linked->output) || is_linker_mark(*orphan) ||
         ((*orphan)->synthetic && !(*orphan)->size && !has_tables(layout->link)))
       VEC_PUSH(followers, *orphan);
     else
@@ -379,8 +388,7 @@ void place_orphans(Layout *layout, const SectionVec *orphans) {
 
 void report_synthetic_orphans(Layout *layout) {
   VEC_FOR_EACH (orphan, layout->unreported_orphans) {
-    // GNU ld adds nothing to .comment, so scripts need not mention it for our sake.
-    if (!is_absent(*orphan) && !equal_strings((*orphan)->name, ".comment"))
+    if (!is_absent(*orphan) && !is_linker_mark(*orphan))
       report_orphan(layout->link, *orphan);
   }
 }

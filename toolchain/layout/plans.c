@@ -406,6 +406,8 @@ static bool is_array_type(u32 type) {
 static bool inherits_type(const Plan *plan) {
   const OutputDescription *description = plan->description;
   u32 kind = section_kind(plan->first_member);
+  if (plan->first_member->marks & SECTION_COMMON)
+    return false;
   if (description->type == SECTION_NOLOAD || (description->read_only && (kind & KIND_WRITABLE)))
     return false;
   if (description->type == SECTION_NOALLOC)
