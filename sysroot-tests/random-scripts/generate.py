@@ -70,6 +70,7 @@ class Generator:
         self.files = ["a.o", *(name for name in ("b.o", "c.o", "m1.o", "m2.o") if self.chance(0.5))]
         self.regions = ["rom", "ram"] if self.chance(0.35) else []
         self.has_phdrs = self.chance(0.2)
+        self.describes_tls = self.chance(0.7)
         self.outputs: list[str] = []  # described so far
         self.later_outputs: list[str] = []
         self.symbols = ["constant"]  # that an expression may read by now
@@ -299,9 +300,9 @@ class Generator:
                 self.lines.append(f"  . = {self.fresh_address()};")
 
     def is_described(self, family: str) -> bool:
-        if family in self.families:
-            return self.chance(0.75)
-        return not FAMILIES[family][1] & TLS and self.chance(0.15)
+        if FAMILIES[family][1] & TLS:
+            return family in self.families and self.describes_tls
+        return self.chance(0.75 if family in self.families else 0.15)
 
     def script(self) -> None:
         if self.regions:
@@ -309,7 +310,7 @@ class Generator:
             self.lines.append("         ram (w!x) : o = 0x20000000, l = 1M }")
         if self.has_phdrs:
             self.lines.append("PHDRS { text PT_LOAD; data PT_LOAD FLAGS(6); }")
-        self.lines += ["ENTRY(_start)", "SECTIONS {"]
+        self.lines += ["ENTRY(_start)" if self.chance(0.8) else "", "SECTIONS {"]
         if self.chance(0.7):
             self.lines.append(f"  . = {self.pick('0x10000', '0x8123', '0x40000 + SIZEOF_HEADERS')};")
         if self.chance(0.1):
@@ -320,7 +321,9 @@ class Generator:
             for index, family in enumerate(FAMILIES)
             if self.is_described(family)
         ]
-        self.later_outputs = [name for name, _ in plan if self.chance(0.8)]
+        self.later_outputs = [
+            name for name, family in plan if not FAMILIES[family][1] & TLS and self.chance(0.8)
+        ]
         for name, family in plan:
             if family != ".tbss":
                 self.between_outputs()
@@ -328,9 +331,8 @@ class Generator:
                 self.overlay()
             self.output(name, family)
         self.between_outputs()
-        # These empty sections of GNU ld round load addresses, and on AArch64 come and go.
-        if self.isa.emulation == "aarch64linux" or any("AT(" in line for line in self.lines):
-            self.lines.append("  /DISCARD/ : { *(.got* .igot* .iplt .rel*) }")
+        # GNU ld makes some of these even if they stay empty, and they disturb orphans.
+        self.lines.append("  /DISCARD/ : { *(.got* .igot* .iplt .rel*) }")
         self.lines.append("}")
 
 

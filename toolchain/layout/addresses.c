@@ -295,6 +295,8 @@ static bool run_output(Scope *outer, Plan *plan) {
   }
   output->size = scope.dot - output->address;
   plan->is_kept |= output->size != 0;
+  if (!(plan->kind & KIND_CONTENTS))
+    output->fills.count = 0;
 
   output->load_address = load_address(layout, plan, &start);
   if (!is_relocatable(link) && passes_on_load_offset(plan))

@@ -144,13 +144,16 @@ static void rehome_symbols(const Layout *layout) {
 
 static void find_entry(const Layout *layout) {
   Link *link = layout->link;
-  const Symbol *entry = link->entry;
-  if (!entry)
-    return;
-  if (symbol_is_defined(entry) && (!entry->section || entry->section->output)) {
+  bool is_program = link->options.kind == OUTPUT_EXECUTABLE || link->options.kind == OUTPUT_PIE;
+  const Plan *text = is_program ? layout->text : NULL;
+  const Symbol *entry = link->entry ? link->entry : find_symbol(link, "start");
+  if (entry && symbol_is_defined(entry) && (!entry->section || entry->section->output)) {
     link->entry_address = symbol_definition_address(entry);
     return;
   }
+  link->entry_address = text ? text->output.address : 0;
+  if (!link->entry)
+    return;
   char *end = NULL;
   u64 number = strtoull(entry->name, &end, 0);
   if (end != entry->name && !*end) {
@@ -158,10 +161,7 @@ static void find_entry(const Layout *layout) {
     return;
   }
 
-  bool is_program = link->options.kind == OUTPUT_EXECUTABLE || link->options.kind == OUTPUT_PIE;
-  const Plan *text = find_plan(layout, ".text");
-  if (is_program && text && text->exists) {
-    link->entry_address = text->output.address;
+  if (text) {
     report_warning("cannot find entry symbol %s; defaulting to %0*llx", entry->name,
                    2 * link->word_size, link->entry_address);
   } else if (is_program || link->options.entry) {

@@ -64,6 +64,8 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
     include_headers(cursor, plan, segment);
 
   u64 lead = segment->memory_size;
+  if (lead)
+    segment->file_size = cursor->table_end - segment->offset;
   u64 first_load_address = plan->count ? member(layout, plan, 0)->output.load_address : 0;
   for (u32 i = 0; i < plan->count; i++) {
     Plan *section = member(layout, plan, i);

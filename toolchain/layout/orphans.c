@@ -49,7 +49,7 @@ static OrphanClass classify(const Adoption *adoption, const Section *section, u3
   if (!(kind & KIND_ALLOCATED))
     return (kind & KIND_DEBUG) || is_linker_mark(section) ? CLASS_DEBUG : CLASS_UNLOADED;
   if (section->type == SHT_NOTE)
-    return adoption->models[CLASS_NOTE]             ? CLASS_NOTE
+    return find_plan(adoption->layout, ".interp")                     ? CLASS_NOTE
            : find_plan(adoption->layout, ".rodata") ? CLASS_READ_ONLY
                                                     : CLASS_CODE;
   if (kind & KIND_TLS)
@@ -73,7 +73,8 @@ static u32 apparent_kind(const Adoption *adoption, const Plan *plan) {
   if (plan->first_member || plan->has_data)
     return plan->kind;
   for (u32 i = 0; i < CLASS_COUNT && !plan->exists && !has_given_kind(plan); i++)
-    if (models[i].name && adoption->models[i] == plan)
+    if (models[i].name && adoption->models[i] == plan &&
+ equal_strings(models[i].name, plan->output.name))
       return models[i].kind;
   if (plan->description->read_only)
     return 0;
@@ -212,6 +213,8 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
   }
 
   Plan **model = &adoption->models[class];
+  if (!*model && models[class].name)
+    *model = find_plan(layout, models[class].name);
   if (!*model && class == CLASS_RELOCATIONS)
     *model = relocations_neighbour(layout);
   Plan *after = *model ? *model : most_alike(adoption, kind, section->type, model);

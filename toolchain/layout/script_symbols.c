@@ -397,6 +397,12 @@ static u32 position_of_end(const Layout *layout) {
   return ~0U;
 }
 
+static void choose_section(const Layout *layout, const Step *step, const Surroundings *around) {
+  Variable *variable = step->kind == STEP_ASSIGNMENT ? step->variable : NULL;
+  if (variable && variable->last_step == step && variable->uses_dot)
+    variable->shown_in = surrounding_plan(layout, around);
+}
+
 void choose_symbol_sections(Layout *layout) {
   Surroundings around = {.end = position_of_end(layout)};
   FOR_EACH_STEP(step, &layout->steps) {
@@ -407,11 +413,15 @@ void choose_symbol_sections(Layout *layout) {
         around.current = plan;
         around.looks_next = false;
       }
+      Surroundings inside = around;
+      inside.next = layout->plans.count;
+      FOR_EACH_STEP(inner, &plan->body) {
+        choose_section(layout, inner, &inside);
+      }
     } else if (step->kind == STEP_ASSIGNMENT && !step->variable) {
       around.looks_next = true;
-    } else if (step->kind == STEP_ASSIGNMENT && step->variable->last_step == step &&
-               step->variable->uses_dot) {
-      step->variable->shown_in = surrounding_plan(layout, &around);
+    } else {
+      choose_section(layout, step, &around);
     }
   }
   publish_symbols(layout);

@@ -55,7 +55,9 @@ static const StringVec *add_listed_members(Layout *layout, const PhdrDescription
       inherited = plan->phdrs;
     else if (!is_allocated(plan) || plan->description->type == SECTION_NOLOAD || type == PT_INTERP)
       continue;
-    if (inherited && plan->is_kept && (type != PT_LOAD || is_allocated(plan)) &&
+    if (!inherited)
+      fatal("no sections assigned to phdrs");
+    if (plan->is_kept && (type != PT_LOAD || is_allocated(plan)) &&
         contains_string(inherited, phdr->name))
       add_member(layout, plan);
   }
@@ -85,8 +87,18 @@ bool separates_code(const Link *link) {
          tristate_or(link->options.z.separate_code, link->target->layout.separate_code);
 }
 
+// Of several sections with one name, the first speaks for all.
+static const Region *named_region(const Layout *layout, const Plan *plan) {
+  const Plan *first = find_plan(layout, plan->output.name);
+  first = first ? first : plan;
+  return first->used_region ? first->used_region : first->region;
+}
+
 // `kind` is the union over the segment so far.
-static bool needs_new_segment(const Link *link, const Plan *last, const Plan *plan, u32 kind) {
+static bool needs_new_segment(const Layout *layout, const Plan *last, const Plan *plan, u32 kind) {
+  const Link *link = layout->link;
+  if (link->script.regions.count && named_region(layout, last) != named_region(layout, plan))
+    return true;
   u64 page = link->max_page_size;
   bool is_paged = link->options.magic == MAGIC_PAGED;
   u64 start = plan->output.load_address;
@@ -151,7 +163,7 @@ static void plan_loads(Layout *layout, bool wants_headers) {
   u32 kind = 0;
   for (u32 i = 0; i < sorted->count; i++) {
     Plan *plan = sorted->items[i];
-    if (!i || needs_new_segment(layout->link, sorted->items[i - 1], plan, kind)) {
+    if (!i || needs_new_segment(layout, sorted->items[i - 1], plan, kind)) {
       if (i + 1 == sorted->count && is_tbss(plan))
         break;
       SegmentPlan *segment = add_segment(layout, PT_LOAD);
