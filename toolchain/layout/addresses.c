@@ -261,7 +261,7 @@ static void finish_output(Scope *outer, Plan *plan, const Start *start) {
   outer->dot = output->address + size;
   if (description->overlay_end)
     outer->dot = evaluate_outside(layout, description->overlay_end, outer->dot);
-  if (!(plan->kind & (KIND_ALLOCATED | KIND_LOADED)))
+  if (!(plan->kind & (KIND_ALLOCATED | KIND_LOADED)) || plan->is_aside)
     return;
   advance_region(layout, plan, plan->used_region, outer->dot, plan->address);
   if (plan->load_region && plan->load_region != plan->used_region &&
@@ -284,7 +284,8 @@ static bool run_output(Scope *outer, Plan *plan) {
   plan->pass = layout->pass;
 
   bool keeps_inputs = is_relocatable(link) || link->options.emit_relocs;
-  plan->is_kept = plan->has_bytes || (plan->kind & KIND_KEPT) || (keeps_inputs && plan->lasting_makeup.lacking_flags) ||
+  plan->is_kept = plan->has_bytes || (plan->kind & KIND_KEPT) ||
+                  (keeps_inputs && plan->lasting_makeup.lacking_flags) ||
                   (is_relocatable(link) && plan->has_symbols);
   Scope scope = {.layout = layout, .section = plan, .previous = plan, .dot = output->address};
   output->fills.count = 0;

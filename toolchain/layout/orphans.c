@@ -49,7 +49,7 @@ static OrphanClass classify(const Adoption *adoption, const Section *section, u3
   if (!(kind & KIND_ALLOCATED))
     return (kind & KIND_DEBUG) || is_linker_mark(section) ? CLASS_DEBUG : CLASS_UNLOADED;
   if (section->type == SHT_NOTE)
-    return find_plan(adoption->layout, ".interp")                     ? CLASS_NOTE
+    return find_plan(adoption->layout, ".interp")   ? CLASS_NOTE
            : find_plan(adoption->layout, ".rodata") ? CLASS_READ_ONLY
                                                     : CLASS_CODE;
   if (kind & KIND_TLS)
@@ -72,13 +72,12 @@ static bool has_given_kind(const Plan *plan) {
 static u32 apparent_kind(const Adoption *adoption, const Plan *plan) {
   if (plan->first_member || plan->has_data)
     return plan->kind;
-  for (u32 i = 0; i < CLASS_COUNT && !plan->exists && !has_given_kind(plan); i++)
+  bool is_blank = !plan->exists && plan->description->type != SECTION_NOLOAD;
+  for (u32 i = 0; i < CLASS_COUNT && is_blank; i++)
     if (models[i].name && adoption->models[i] == plan &&
- equal_strings(models[i].name, plan->output.name))
+        equal_strings(models[i].name, plan->output.name))
       return models[i].kind;
-  if (plan->description->read_only)
-    return 0;
-  return KIND_WRITABLE;
+  return plan->exists && plan->description->read_only ? 0 : KIND_WRITABLE;
 }
 
 // The last plan that agrees in the `mask` bits and, unless it is SHT_NULL, in `type`.

@@ -144,6 +144,7 @@ static void apply_section_starts(Layout *layout) {
     Plan *plan = find_plan(layout, start->name);
     if (!plan) {
       plan = new_plan(layout, start->name, NULL);
+      plan->is_aside = true;
       register_plan(layout, plan);
       insert_step_before(&layout->steps, &plan->step);
     }

@@ -152,11 +152,12 @@ struct Plan {
   u64 least_alignment;
   u32 kind;
   u32 early_type; // what orphans compare theirs with; SHT_NULL if only the flags will decide
-  u32 position; // in layout->plans
-  u32 absent;   // members left out of output.members
-  u32 pass;     // the last one that reached it
+  u32 position;   // in layout->plans
+  u32 absent;     // members left out of output.members
+  u32 pass;       // the last one that reached it
   u8 member_alignment_log2;
   u8 subalignment_log2;
+  bool is_aside;    // made by --section-start, so that later sections do not follow it
   bool is_disabled; // by ONLY_IF_RO or ONLY_IF_RW
   bool exists;      // it has members or statements, or an expression asks for its address
   bool has_data;
