@@ -214,6 +214,8 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
   Plan **model = &adoption->models[class];
   if (!*model && models[class].name)
     *model = find_plan(layout, models[class].name);
+  if (*model == plan)
+    *model = NULL;
   if (!*model && class == CLASS_RELOCATIONS)
     *model = relocations_neighbour(layout);
   Plan *after = *model ? *model : most_alike(adoption, kind, section->type, model);
