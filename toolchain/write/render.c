@@ -140,11 +140,11 @@ static void blank_dynamic_sites(const Link *link, const Section *section, const 
   const Target *target = link->target;
   bool blanks_all = link->options.apply_dynamic_relocs == TRI_NO && !target->implicit_addends &&
                     !link->options.z.pack_relative_relocs;
-  for (u32 i = 1; i <= section->dynamic_sites[0]; i++) {
-    u32 index = section->dynamic_sites[i];
-    if (index < window->first || index >= window->last)
-      continue;
-    const ElfReloc *reloc = &section->relocs[index];
+  const u32 *site = section->dynamic_sites + 1, *end = site + section->dynamic_sites[0];
+  for (u32 count = section->dynamic_sites[0]; window->first && count > 1; count -= count / 2)
+    site += site[count / 2] < window->first ? count / 2 : 0;
+  for (site += *site < window->first; site < end && *site < window->last; site++) {
+    const ElfReloc *reloc = &section->relocs[*site];
     if (!blanks_all && !(section->file->traits[reloc->symbol] & TRAIT_PREEMPTIBLE))
       continue;
     DynamicKind kind = dynamic_site_kind(link, section, reloc);
