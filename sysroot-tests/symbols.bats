@@ -120,3 +120,45 @@ END
   assert_same list_symbols lib.so
 }
 on_isas "$ISAS $ISAS_32" "options choose what the symbol table keeps" symbol_table
+
+@test "a definition in an excluded section defines nothing" {
+  compile kept.s <<<$'.globl _start\n_start: ret'
+  compile excluded.s <<<$'.section .text.other, "axe"\n.globl _start\n_start: nop'
+  link_both ld -o app excluded.o kept.o
+  assert_same disassemble app _start
+}
+
+@test "a table that follows a discarded section is discarded too" {
+  compile a.s <<'END'
+        .section .exit, "ax"
+gone:   ret
+        .text
+stays:  ret
+        .section sites, "ao", @progbits, gone
+        .quad gone
+        .section sites, "ao", @progbits, stays
+        .quad stays
+END
+  echo 'SECTIONS { .text : { *(.text) } /DISCARD/ : { *(.exit) } }' >script
+  link_both ld -T script -o app a.o
+  assert_same section_size app sites
+  assert_equal "$output" 0x8
+}
+
+@test "a provided bound keeps its section, and PROVIDE_HIDDEN hides an object's definition" {
+  compile a.s <<<$'.section my_list, "aw"\n.quad 1\n.data\n.globl my_root, my_own\nmy_root: my_own: .quad __start_my_list'
+  echo 'SECTIONS { PROVIDE(__start_my_list = .); my_list : { *(my_list) } PROVIDE_HIDDEN(my_own = .); }' >script
+  link_both ld --gc-sections -e my_root -T script -o app a.o
+  assert_same section_size app my_list
+  assert_same list_symbols app
+}
+
+@test "a common symbol is as large as in a library that is only needed indirectly" {
+  compile inner.s <<<'.comm my_common, 32, 8'
+  compile outer.s <<<$'.data\n.quad my_common'
+  compile main.s <<<'.comm my_common, 4, 4'
+  link_both ld -shared -o libinner.so inner.o
+  link_both ld -shared -o libouter.so outer.o libinner.so
+  link_both ld -e 0 -rpath-link . -o app main.o libouter.so
+  assert_same symbol_size app my_common
+}

@@ -85,12 +85,28 @@ typedef struct {
   u32 surprise;
 } Matching;
 
+// An SHF_LINK_ORDER section describes another, and is discarded with it.
+static void discard_followers(const File *file) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    VEC_FOR_EACH (item, file->sections) {
+      Section *section = *item;
+      const Section *linked = section->flags & SHF_LINK_ORDER ? linked_section(section) : NULL;
+      if (!linked || !(linked->marks & ~section->marks & SECTION_DISCARDED))
+        continue;
+      section->marks |= SECTION_DISCARDED;
+      section->live = 0;
+      changed = true;
+    }
+  }
+}
+
 static void match_file(void *context, u32 index) {
   Matching *matching = context;
   const Layout *layout = matching->layout;
   const Link *link = layout->link;
   const StringVec *named = &link->options.discarded_sections;
-  bool discards_orphans = link->options.orphan_handling == ORPHANS_DISCARD;
+  bool discards_orphans = link->options.orphan_handling == ORPHANS_DISCARD, has_discarded = false;
   VEC_FOR_EACH (item, link->objects.items[index]->sections) {
     Section *section = *item;
     if (section->rule && (section->marks & SECTION_DISCARDED)) { // by an earlier attempt
@@ -109,10 +125,13 @@ static void match_file(void *context, u32 index) {
         (rule ? discards(layout, rule) : discards_orphans && !(section->marks & SECTION_COMMON))) {
       section->marks |= SECTION_DISCARDED;
       section->live = 0;
+      has_discarded = true;
     } else if ((rule && layout->rules.items[rule]->description->keep) || is_kept(layout, section)) {
       section->marks |= SECTION_KEEP;
     }
   }
+  if (has_discarded)
+    discard_followers(link->objects.items[index]);
 }
 
 // Nearly always no section under ONLY_IF_RO or ONLY_IF_RW is writable, so that is tried first.

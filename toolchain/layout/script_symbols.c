@@ -53,9 +53,16 @@ static void register_step(Declaring *declaring, Step *step) {
     activate(declaring, step);
   } else if (is_first) {
     step->variable->offer = step;
-    const Symbol *symbol = find_symbol(layout->link, name);
-    if (symbol && symbol_is_providable(symbol))
+    Symbol *symbol = find_symbol(layout->link, name);
+    if (symbol && symbol_is_providable(symbol)) {
       activate(declaring, step);
+      // Providing a bound still asks for what it bounds.
+      if (starts_with(name, "__start_") || starts_with(name, "__stop_"))
+        symbol->flags |= SYMBOL_START_STOP;
+    } else if (symbol && symbol_is_defined(symbol) && assignment->hidden &&
+               !is_relocatable(layout->link)) {
+      symbol->flags |= SYMBOL_FORCED_LOCAL; // an object's definition stays, but is hidden
+    }
   }
 }
 

@@ -175,14 +175,14 @@ static void widen_common(Symbol *symbol, const File *library, const ElfSymbol *r
   symbol->file->loading->own_symbols[symbol->index].size = rival->size;
 }
 
-static void settle_commons(const Link *link) {
-  VEC_FOR_EACH (library, link->libraries) {
+static void settle_commons(const Link *link, const FileVec *libraries) {
+  VEC_FOR_EACH (library, *libraries) {
     VEC_FOR_EACH (item, link->loader->commons) {
       Symbol *symbol = *item;
       const ElfSymbol *rival = rival_of_common(*library, symbol);
       if (rival && is_tentative(*library, rival)) {
         widen_common(symbol, *library, rival);
-      } else if (rival) {
+      } else if (rival && (*library)->is_needed) {
         symbol->value = 0;
         symbol->flags |= SYMBOL_WANTED;
         bind(symbol, *library, (u32)(rival - (*library)->elf.symbols));
@@ -347,8 +347,9 @@ void finish_libraries(Link *link) {
   if (!link->libraries.count)
     return;
   check_wishes(link);
-  settle_commons(link);
+  settle_commons(link, &link->libraries);
   load_indirect_libraries(link);
+  settle_commons(link, &link->loader->indirect_libraries);
   Overlap overlap = {.link = link};
   const FileVec *lists[] = {&link->libraries, &link->loader->indirect_libraries};
   for (u32 i = 0; i < LENGTH(lists); i++) {
