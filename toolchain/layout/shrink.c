@@ -11,7 +11,7 @@
 // Most choices stay as they are after the second round. A rule can only depend on whether the
 // distance to its goal fits some width, or on the goal's being near zero or the global pointer. So
 // a spot remembers the zone between two such widths that its distance was in, and picks anew only
-// when it leaves that zone.
+// when it leaves that zone or its goal moves about near the pointer.
 #include "layout/layout.h"
 #include "model/target.h"
 
@@ -24,8 +24,8 @@ enum {
   PREFETCH_DISTANCE = 12,
 };
 
-// Goals this near to zero or to the global pointer, and distances this wide, are in no zone.
-enum { NEAR_ZERO = 1 << 18, NEAR_POINTER = 1 << 13, WIDE_DISTANCE = 31, NO_ZONE = 0 };
+// Goals this near to zero, and distances this wide, are in no zone.
+enum { NEAR = 1 << 13, NEAR_ZERO_IF_ABSOLUTE = 1 << 18, WIDE_DISTANCE = 31, NO_ZONE = 0 };
 
 typedef enum {
   SPOT_FIXED, // the scan's rule deletes bytes, and no layout rule applies
@@ -53,12 +53,12 @@ typedef struct {
   u8 kind;
   u8 rule;
   u8 scan_rule;
-  u8 growths;
+  u8 growths : 7;
+  u8 is_absolute : 1;
   u8 traits;
   u8 zone;
+  u16 from_pointer; // the same for all goals that are not near the global pointer
 } Spot;
-
-typedef VEC(Spot) SpotVec;
 
 typedef struct {
   Section *section;
@@ -82,7 +82,6 @@ typedef struct {
 struct Shrinking {
   const Link *link;
   VEC(Batch) batches;
-  SpotVec *scratch; // per thread
   u32 round;
   bool changed;
   u8 zones[65];    // by the width of a distance
@@ -146,10 +145,12 @@ static void note_target(const Link *link, const Section *section, Spot *spot) {
   u64 offset = 0, addend = (u64)reloc->addend;
   const Section *target = reloc_symbol_section(link, file, reloc, &offset);
   const Symbol *symbol = site_symbol(&(Site){.link = link, .section = section, .reloc = reloc});
+  const RelocInfo *info = &link->target->table->relocs[reloc->type];
   spot->traits = file->traits[reloc->symbol];
+  spot->is_absolute = (info->flags & RELOC_ABSOLUTE) != 0;
   if (spot->traits & ~(TRAIT_MERGED | TRAIT_REPORTED)) {
     const Slots *slots = symbol ? &link->slots.items[symbol->slots] : NULL;
-    if (slots && slots->plt && link->target->table->relocs[reloc->type].source == SOURCE_PLT)
+    if (slots && slots->plt && info->source == SOURCE_PLT)
       set_target(spot, SPOT_DIRECT, slots->plt, slots->plt_offset + addend);
     return;
   }
@@ -187,28 +188,44 @@ static inline bool classify(const Link *link, const Section *section, u32 index,
   return true;
 }
 
-static void list_spots(const Link *link, Shrinker *shrinker, SpotVec *spots) {
-  const Section *section = shrinker->section;
+// Also starts to fetch what the spots' first choices will read.
+static u32 count_spots(const Link *link, const Section *section) {
+  const File *file = section->file;
   if (section->input_size > UINT32_MAX)
-    fatal("%s: section %s is too large to relax", section->file->elf.name, section->name);
+    fatal("%s: section %s is too large to relax", file->elf.name, section->name);
+  u32 count = 0;
   for (u32 i = 0; i < section->reloc_count; i++) {
-    Spot spot = {.reloc = i};
-    if (!classify(link, section, i, &spot.kind))
-      continue;
     const ElfReloc *reloc = &section->relocs[i];
+    u8 kind = 0;
+    if (!classify(link, section, i, &kind))
+      continue;
     if (reloc->offset > section->input_size)
-      elf_damaged(&section->file->elf, "a relocation lies outside %s", section->name);
-    spot.offset = (u32)reloc->offset;
-    spot.rule = spot.scan_rule = chosen_rule(section, reloc);
-    if (spot.kind == SPOT_ALIGN)
-      note_alignment(link, shrinker, &spot);
-    __builtin_prefetch(section->data + spot.offset);
-    if (reloc->symbol >= section->file->elf.first_global &&
-        reloc->symbol < section->file->elf.symbol_count)
-      __builtin_prefetch(global_symbol(link, section->file, reloc->symbol));
-    VEC_PUSH(*spots, spot);
-    shrinker->spot_count++;
+      elf_damaged(&file->elf, "a relocation lies outside %s", section->name);
+    count++;
+    __builtin_prefetch(section->data + reloc->offset);
+    if (reloc->symbol >= file->elf.first_global && reloc->symbol < file->elf.symbol_count)
+      __builtin_prefetch(global_symbol(link, file, reloc->symbol));
   }
+  return count;
+}
+
+static void list_spots(const Link *link, Shrinker *shrinker) {
+  Section *section = shrinker->section;
+  Spot *spot = shrinker->spots;
+  for (u32 i = 0; spot < shrinker->spots + shrinker->spot_count; i++) {
+    if (!classify(link, section, i, &spot->kind))
+      continue;
+    spot->reloc = i;
+    spot->offset = (u32)section->relocs[i].offset;
+    spot->rule = spot->scan_rule = chosen_rule(section, &section->relocs[i]);
+    if (spot->kind == SPOT_ALIGN)
+      note_alignment(link, shrinker, spot);
+    else if (spot->kind == SPOT_GENERAL)
+      note_target(link, section, spot);
+    spot++;
+  }
+  if (!section->rules)
+    section->rules = allocate(section->reloc_count);
 }
 
 static bool may_shrink(const Section *section) {
@@ -216,46 +233,50 @@ static bool may_shrink(const Section *section) {
          !section->edits && section->data;
 }
 
-static void fill_batch(const struct Shrinking *shrinking, Batch *batch) {
-  const Link *link = shrinking->link;
+static void fill_batch(const Link *link, Batch *batch) {
   Shrinker found[SECTIONS_PER_BATCH];
   u32 count = 0;
   for (u32 i = 0; i < batch->member_count; i++) {
-    if (!may_shrink(batch->members[i]))
+    Section *section = batch->members[i];
+    if (!may_shrink(section))
       continue;
-    __builtin_prefetch(batch->members[i]->relocs);
-    found[count++] = (Shrinker){.section = batch->members[i], .is_stale = true};
+    prefetch_range(section->relocs, MIN(section->reloc_count, 16) * sizeof(ElfReloc));
+    found[count++] = (Shrinker){.section = section, .is_stale = true};
   }
-  SpotVec scratch = shrinking->scratch[thread_index()];
+  u64 total = 0;
   for (u32 i = 0; i < count; i++)
-    list_spots(link, &found[i], &scratch);
-  Spot *spots = duplicate(scratch.items, scratch.count * sizeof(Spot));
-  scratch.count = 0;
-  shrinking->scratch[thread_index()] = scratch;
-
+    total += found[i].spot_count = count_spots(link, found[i].section);
   batch->shrinker_count = count;
   batch->shrinkers = duplicate(found, count * sizeof(Shrinker));
+  Spot *spots = NEW_ARRAY(Spot, total);
   for (Shrinker *shrinker = batch->shrinkers; shrinker < batch->shrinkers + count; shrinker++) {
-    Section *section = shrinker->section;
-    if (!section->rules)
-      section->rules = allocate(section->reloc_count);
     shrinker->spots = spots;
-    for (; spots < shrinker->spots + shrinker->spot_count; spots++)
-      if (spots->kind == SPOT_GENERAL)
-        note_target(link, section, spots);
+    spots += shrinker->spot_count;
+    list_spots(link, shrinker);
   }
   batch->spots_end = spots;
 }
 
 // ---- Choosing rules ----
 
-static inline u8 zone_of(const struct Shrinking *shrinking, u64 goal, u64 place) {
+static inline u8 zone_of(const struct Shrinking *shrinking, const Spot *spot, u64 goal, u64 place) {
   u64 distance = goal - place;
   u8 zone = shrinking->zones[64 - __builtin_clrsbll((i64)distance)];
-  if ((u32)(goal + NEAR_ZERO) < 2 * NEAR_ZERO || zone == NO_ZONE ||
-      (u32)(goal - shrinking->global_pointer + NEAR_POINTER) < 2 * NEAR_POINTER)
+  u32 near = spot->is_absolute ? NEAR_ZERO_IF_ABSOLUTE : NEAR;
+  if ((u32)(goal + near) < 2 * near || zone == NO_ZONE)
     return NO_ZONE;
   return zone + (distance & shrinking->residue_mask);
+}
+
+// Whether the spot's rule may be another than when this was last asked.
+static inline bool has_moved(const struct Shrinking *shrinking, Spot *spot, u64 goal, u64 place) {
+  u8 zone = zone_of(shrinking, spot, goal, place);
+  u16 from_pointer = (u16)MIN((u32)(goal - shrinking->global_pointer + NEAR), 2U * NEAR);
+  if (zone == spot->zone && zone != NO_ZONE && from_pointer == spot->from_pointer)
+    return false;
+  spot->zone = zone;
+  spot->from_pointer = from_pointer;
+  return true;
 }
 
 static u8 choose_rule(const struct Shrinking *shrinking, const Site *site, const Spot *spot) {
@@ -303,10 +324,8 @@ static void choose_rules(const struct Shrinking *shrinking, const Batch *batch,
     u64 goal = spot->target->address + (u64)spot->target_offset;
     if (spot->kind == SPOT_INTO_CODE && spot->target->edits)
       goal -= removed_before(spot->target->edits, (u64)spot->target_offset);
-    u8 zone = zone_of(shrinking, goal, place);
-    if (zone == spot->zone && zone != NO_ZONE)
+    if (!has_moved(shrinking, spot, goal, place))
       continue;
-    spot->zone = zone;
     const ElfReloc *reloc = &section->relocs[spot->reloc];
     Site site = {.link = link,
                  .section = section,
@@ -324,7 +343,7 @@ static void choose_in_batch(void *context, u32 index) {
   const struct Shrinking *shrinking = context;
   Batch *batch = &shrinking->batches.items[index];
   if (shrinking->round == 0)
-    fill_batch(shrinking, batch);
+    fill_batch(shrinking->link, batch);
   for (u32 i = 0; i < batch->shrinker_count; i++) {
     if (i + 4 < batch->shrinker_count)
       __builtin_prefetch(batch->shrinkers[i + 4].section);
@@ -431,7 +450,6 @@ static void find_zones(struct Shrinking *shrinking) {
 static struct Shrinking *start_shrinking(const Link *link) {
   struct Shrinking *shrinking = NEW(struct Shrinking);
   shrinking->link = link;
-  shrinking->scratch = NEW_ARRAY(SpotVec, thread_count());
   find_zones(shrinking);
   VEC_FOR_EACH (output, link->outputs) {
     const SectionVec *members = &(*output)->members;

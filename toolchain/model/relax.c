@@ -95,7 +95,7 @@ bool pair_start_site(const Site *site, TypeTest *starts_pair, Site *high) {
   if (reloc)
     *high = site_at(site->link, site->section, reloc);
   else
-    site_error(site, "dangerous relocation: %%pcrel_lo missing matching %%pcrel_hi");
+    site_error(site, "is a dangerous relocation: %%pcrel_lo missing matching %%pcrel_hi");
   return reloc;
 }
 
@@ -104,6 +104,6 @@ u64 add_nonzero_low_addend(const Site *site, u64 value) {
     return value;
   u64 sum = value + (u64)site->addend;
   if ((sum + 0x800) >> 12 != (value + 0x800) >> 12)
-    site_error(site, "dangerous relocation: %%pcrel_lo overflow with an addend");
+    site_error(site, "is a dangerous relocation: %%pcrel_lo overflow with an addend");
   return sum;
 }

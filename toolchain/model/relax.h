@@ -44,7 +44,8 @@ enum { MAX_ULEB_SIZE = 10 };
 
 // Passes the value on once the field is known to end inside the section.
 static inline u64 uleb_term(const Site *site, u64 value) {
-  for (u32 size = 1; site->in[size - 1] & 0x80; size++)
+  const u8 *field = site->out ? site->out : site->in;
+  for (u32 size = 1; field[size - 1] & 0x80; size++)
     if (size == MAX_ULEB_SIZE || !site_has(site, 0, size + 1))
       elf_damaged(&site->section->file->elf, "a relocated ULEB128 in %s does not end",
                   site->section->name);

@@ -57,6 +57,8 @@ __attribute__((noinline)) static u32 table_apply_fully(Site site, u8 rule) {
   if (UNLIKELY(site.traits & TRAIT_DISCARDED)) {
     if (!(section->flags & SHF_ALLOC) && !(section->marks & SECTION_DEBUG))
       site.link->note_reference(site.link, section, site.reloc);
+    if (table_relocs[type].source == SOURCE_LABEL && table_relocs[type].size == 1)
+      table_value(&site, type); // checks the length of a field that has no fixed one
     table_put_field(site.out, type, tombstone(section, &table_relocs[type]));
     return table_rules[rule].eat;
   }
