@@ -14,8 +14,11 @@ COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DXLD_VERSION='"
 # Static copies of the libraries spare every link the time to load them.
 ifeq ($(MINIMAL),1)
 COMMON_FLAGS += -DXLD_MINIMAL
-else
+else ifeq ($(DEFLATE),zlib)
+COMMON_FLAGS += -DXLD_ZLIB
 LIBRARIES ?= -Wl,-Bstatic -lzstd -lz -liberty -Wl,-Bdynamic
+else
+LIBRARIES ?= -Wl,-Bstatic -lzstd -ldeflate -liberty -Wl,-Bdynamic
 endif
 
 TABLES := $(wildcard arch/*/relocs*.tbl)

@@ -79,12 +79,18 @@ compressed_input() {
 on_isas "$ISAS $ISAS_32" "compressed input gives the same output" compressed_input
 
 @test "GDB reads compressed debug sections, also after a partial link" {
-  two_units
-  link_both ld -r --compress-debug-sections=zlib -o all.o "${OBJECTS[@]}"
-  assert_same compression_of all.o info
-  link_gnu ld -o app all.o
-  link_xld ld -O2 --compress-debug-sections=zstd -o app all.o
-  assert_match 'Line 3 of "square.c"' "$(debug app -ex 'info line square')"
+  two_units -g3 -gdwarf-4 -fdebug-types-section # both put debug sections in groups
+  for method in zlib zstd zlib-gnu; do
+    link_xld ld -r --compress-debug-sections=$method -o all.o "${OBJECTS[@]}"
+    assert_match '^(ZLIB|ZSTD|\.zdebug_info)$' "$(compression_of all.o info)"
+    link_both ld -O2 --emit-relocs --compress-debug-sections=$method -o app all.o
+    for program in app "$GNU/app"; do
+      output=$(debug "$program" -ex 'list square' -ex 'macro expand __STDC__' -ex 'ptype origin')
+      assert_match 'return side \* side'
+      assert_match 'expands to: 1'
+      assert_match 'int y;'
+    done
+  done
 }
 
 @test "a damaged compressed section is an error that names its file" {

@@ -21,13 +21,18 @@ assert_links_the_same() {
   cmp expected actual
 }
 
-@test "the tarball builds with Clang and installs" {
+@test "the tarball builds with Clang and zlib, and installs" {
   ship dist
   tar -xf ../build/xld-*.tar.gz
-  build_xld xld-*/ CC=clang-19 install "PREFIX=$PWD/prefix"
+  build_xld xld-*/ CC=clang-19 DEFLATE=zlib install "PREFIX=$PWD/prefix"
   rm -r xld-*/ build
   assert_installed_xld_works "$PWD/prefix"
   assert_links_the_same prefix/bin/xld
+  prefix/bin/xld -r --compress-debug-sections=zlib -o packed.o hello.o hello.o -z muldefs
+  assert_match ZLIB "$(readelf --section-details packed.o)"
+  prefix/bin/xld -r -o ours.o packed.o
+  "$XLD" -r -o theirs.o packed.o
+  cmp ours.o theirs.o
 }
 
 @test "a clone builds on musl with MINIMAL=1 and installs" {

@@ -1,8 +1,8 @@
 // Decodes sections that cannot be used as they lie: relocations in other forms, compressed data.
+#include "elf/deflate.h"
 #include "elf/elf.h"
 
 #ifndef XLD_MINIMAL
-#include <zlib.h>
 #include <zstd.h>
 #endif
 
@@ -100,13 +100,9 @@ Bytes elf_decompress(const ElfFile *elf, const ElfSection *section, u64 *alignme
     fatal("%s: section %s is compressed in unknown format %u", elf->name, name, format);
 
   u8 *data = allocate(size);
-  size_t packed_size = (size_t)(reader.end - reader.at);
-  uLongf inflated = size;
-  if (format == ELFCOMPRESS_ZSTD)
-    inflated = ZSTD_decompress(data, size, reader.at, packed_size);
-  else if (uncompress(data, &inflated, reader.at, packed_size) != Z_OK)
-    inflated = size + 1;
-  if (inflated != size)
+  Bytes packed = {reader.at, (size_t)(reader.end - reader.at)};
+  if (format == ELFCOMPRESS_ZSTD ? ZSTD_decompress(data, size, packed.data, packed.size) != size
+                                 : !inflate_bytes(packed, data, size))
     elf_damaged(elf, "section %s cannot be decompressed", name);
   return (Bytes){data, size};
 }

@@ -1,5 +1,6 @@
 // Relocation sections in the output, for -r and --emit-relocs. Each is cut into parts, which are
 // counted and later written in parallel.
+#include "write/compress.h"
 #include "write/relocatable_internal.h"
 
 enum { RELOCATIONS_PER_PART = 4096, BUNDLED_PER_PART = 512, PREFETCH_DISTANCE = 8 };
@@ -79,7 +80,7 @@ static void measure_part(void *context, u32 index) {
 static void write_part(const Link *link, const Section *section, u32 index, u8 *out) {
   const RelocationTable *table = section->synthetic->context;
   const TablePart *part = &table->parts.items[index];
-  Section *const *members = table->subject->members.items;
+  Section *const *members = plain_members(table->subject)->items;
   for (u32 i = part->first_member; i < part->end_member; i++) {
     if (i + 2 * PREFETCH_DISTANCE < part->end_member) {
       prefetch_range(members[i + 2 * PREFETCH_DISTANCE], sizeof(Section));

@@ -86,14 +86,6 @@ PlacedSymbolVec symbols_in(const PlacedSymbolVec *placed, const Section *section
 
 // ---- Sections ----
 
-const SectionVec *plain_members(const OutputSection *output) {
-  return output->plain_size ? &output->plain_members : &output->members;
-}
-
-u64 plain_size(const OutputSection *output) {
-  return output->plain_size ? output->plain_size : output->size;
-}
-
 // Sections that the linker reads and replaces by its own are not live either.
 bool was_collected(const Link *link, const Section *section) {
   return link->options.gc_sections && !section->live && section->index &&

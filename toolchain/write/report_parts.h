@@ -1,6 +1,7 @@
 // What the reports need from each other.
 #pragma once
 
+#include "write/compress.h"
 #include "write/report.h"
 
 // ---- report.c ----
@@ -24,9 +25,6 @@ typedef VEC(PlacedSymbol) PlacedSymbolVec;
 const PlacedSymbolVec *place_symbols(const Link *link);
 // Those of one section, by address.
 PlacedSymbolVec symbols_in(const PlacedSymbolVec *placed, const Section *section);
-// The input sections, and their total size, as they were before any compression.
-const SectionVec *plain_members(const OutputSection *output);
-u64 plain_size(const OutputSection *output);
 // Whether --gc-sections removed it.
 bool was_collected(const Link *link, const Section *section);
 // Adds the members that both JSON reports have: output, target, regions and savings.

@@ -14,7 +14,7 @@ HOST_XLD_DEPENDENCIES = host-libiberty host-xxhash host-zlib host-zstd
 
 HOST_XLD_MAKE = \
 	$(HOST_MAKE_ENV) $(HOST_CONFIGURE_OPTS) $(MAKE) -C $(@D) \
-	LIBRARIES="-lzstd -lz -liberty" PREFIX=$(HOST_DIR)
+	DEFLATE=zlib LIBRARIES="-lzstd -lz -liberty" PREFIX=$(HOST_DIR)
 
 define HOST_XLD_BUILD_CMDS
 	$(HOST_XLD_MAKE)

@@ -12,7 +12,7 @@ DEPENDS = "binutils-native xxhash-native zlib-native zstd-native"
 
 inherit native
 
-EXTRA_OEMAKE = "BUILD=${WORKDIR}/build CC_FOR_BUILD='${BUILD_CC}' LIBRARIES='-lzstd -lz -liberty'"
+EXTRA_OEMAKE = "BUILD=${WORKDIR}/build CC_FOR_BUILD='${BUILD_CC}' DEFLATE=zlib LIBRARIES='-lzstd -lz -liberty'"
 
 # The default is the one that OpenEmbedded configures into its own cross linker.
 do_install() {
