@@ -14,7 +14,7 @@
 #include "reduce/reduce.h"
 
 enum { BATCH_BYTES = 256 << 10, SHARD_BYTES = 512 << 10, TAIL_SHARD_BYTES = 32 << 10 };
-enum { MAX_SHARDS = 256, MEMBERS_PER_TASK = 4096, LOOKAHEAD = 8 };
+enum { MAX_SHARDS = 256, MEMBERS_PER_TASK = 4096, LOOKAHEAD = 16, READ_AHEAD = 2048 };
 
 // The pieces that start in bytes [begin, end) of a section.
 typedef struct {
@@ -253,9 +253,14 @@ static void split_batch(void *context, u32 index) {
   u32 *starts = batch->shard_starts = NEW_ARRAY(u32, pool->shard_count + 2);
   scratch->found.count = 0;
   VEC_FOR_EACH (slice, batch->slices) {
+    if (slice + 4 < batch->slices.items + batch->slices.count) {
+      __builtin_prefetch(&slice[4].section->data);
+      __builtin_prefetch(slice[2].section->data);
+    }
     const u8 *data = slice->section->data;
     u32 start = first_start(pool, slice);
     for (u32 size; start < slice->end; start += size) {
+      prefetch_range(data + start + READ_AHEAD, 192);
       size = piece_size(pool, data + start);
       u64 hash = XXH3_64bits(data + start, size);
       u32 shard = shard_of(pool, data + start, size, hash);
@@ -321,9 +326,9 @@ static void match_shard(void *context, u32 index) {
   for (u32 i = 0; i < pool->batches.count; i++) {
     const Batch *batch = pool->batches.items[i];
     if (i + 2 < pool->batches.count) {
-      const Batch *later = pool->batches.items[i + 2];
-      for (u32 j = 0; j < 16; j += 5)
-        __builtin_prefetch(later->keys + later->shard_starts[number] + j, 1);
+      const u32 *starts = pool->batches.items[i + 2]->shard_starts + number;
+      prefetch_range(pool->batches.items[i + 2]->keys + starts[0],
+                     MIN(starts[1] - starts[0] + 5, 256) * sizeof(Key));
     }
     Key *end = batch->keys + batch->shard_starts[number + 1];
     for (Key *key = batch->keys + batch->shard_starts[number]; key < end; key++) {
@@ -364,6 +369,7 @@ static void compare_batch(void *context, u32 index) {
   Batch *batch = ((Merger *)context)->batches.items[index];
   Piece *pieces = batch->pieces;
   const u32 count = batch->piece_count;
+  prefetch_range(pieces, count * sizeof(Piece));
   for (const Key *key = batch->keys; key < batch->keys + count; key++)
     if (key->first != &pieces[key->piece])
       pieces[key->piece].host = key->first;
@@ -375,10 +381,10 @@ static void compare_batch(void *context, u32 index) {
       __builtin_prefetch(pieces[i + 2 * LOOKAHEAD].host);
       const Piece *soon = &pieces[i + LOOKAHEAD];
       if (soon->host) {
-        __builtin_prefetch(soon->data);
-        __builtin_prefetch(soon->data + soon->size - 1);
-        __builtin_prefetch(soon->host->data);
-        __builtin_prefetch(soon->host->data + soon->size - 1);
+        for (u32 at = 0; at < 3; at++) {
+          __builtin_prefetch(soon->data + at * (u64)soon->size / 2);
+          __builtin_prefetch(soon->host->data + at * (u64)soon->size / 2);
+        }
       }
     }
     Piece *piece = &pieces[i];
