@@ -145,14 +145,8 @@ static const CodeMap *code_map(Link *link, const File *file) {
 static bool is_code(Link *link, const Section *section, u64 offset) {
   const CodeMap *map = code_map(link, section->file);
   Mapping wanted = {.section = section->index, .offset = offset};
-  u32 after = 0;
-  for (u32 high = map->mappings.count; after < high;) {
-    u32 middle = after + (high - after) / 2;
-    if (compare_mappings(&map->mappings.items[middle], &wanted, NULL) <= 0)
-      after = middle + 1;
-    else
-      high = middle;
-  }
+  u32 after = BISECT(at, map->mappings.count,
+                     compare_mappings(&map->mappings.items[at], &wanted, NULL) <= 0);
   return after && map->mappings.items[after - 1].section == section->index &&
          map->mappings.items[after - 1].is_code;
 }
@@ -161,14 +155,7 @@ static bool is_code(Link *link, const Section *section, u64 offset) {
 
 // Relocations are nearly always in order, so the search tries that first.
 static const ElfReloc *find_reloc(const Section *section, u64 offset) {
-  u32 low = 0;
-  for (u32 high = section->reloc_count; low < high;) {
-    u32 middle = low + (high - low) / 2;
-    if (section->relocs[middle].offset < offset)
-      low = middle + 1;
-    else
-      high = middle;
-  }
+  u32 low = BISECT(at, section->reloc_count, section->relocs[at].offset < offset);
   for (u32 step = 0; step < section->reloc_count; step++) {
     const ElfReloc *reloc = &section->relocs[(low + step) % section->reloc_count];
     if (reloc->offset == offset && aarch64_table.relocs[reloc->type].size)

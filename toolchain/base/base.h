@@ -216,6 +216,17 @@ void sort(void *items, size_t count, size_t item_size, Compare *compare, const v
 // Radix sort of values by their upper halves; the lower half carries an index or other payload.
 void sort_by_upper_half(u64 *items, size_t count);
 
+// How many of `count` items pass `test`, an expression in `index`, if those that do come first.
+#define BISECT(index, count, test)                                                                 \
+  ({                                                                                               \
+    u32 passed_ = 0;                                                                               \
+    for (u32 left_ = (count); left_; left_ /= 2) {                                                 \
+      u32 index = passed_ + left_ / 2;                                                             \
+      passed_ += (test) ? left_ - left_ / 2 : 0;                                                   \
+    }                                                                                              \
+    passed_;                                                                                       \
+  })
+
 // ---- Threads ----
 
 enum { MAX_THREADS = 128 };

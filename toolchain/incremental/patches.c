@@ -42,10 +42,8 @@ static void correct_relative(Patcher *patcher, u64 address, u64 value) {
   const u8 *records = patcher->old.data + table.offset;
   if (link->target->implicit_addends)
     return;
-  for (u64 left = count; left > 1; left -= left / 2)
-    if (get_bytes(records + (index + left / 2) * size, link->word_size) <= address)
-      index += left / 2;
-  if (!count || get_bytes(records + index * size, link->word_size) != address)
+  index = BISECT(at, (u32)count, get_bytes(records + at * size, link->word_size) < address);
+  if (index == count || get_bytes(records + index * size, link->word_size) != address)
     for (index = 0; index < count && get_bytes(records + index * size, link->word_size) != address;)
       index++;
   if (index < count)
@@ -106,15 +104,7 @@ static void patch_share(void *context, u32 index) {
 
 // How many rows describe functions below the address.
 static u64 rows_below(const u8 *rows, u64 count, i64 distance) {
-  u64 low = 0;
-  while (low < count) {
-    u64 middle = low + (count - low) / 2;
-    if ((i32)get32(rows + middle * FRAME_ROW_SIZE) < distance)
-      low = middle + 1;
-    else
-      count = middle;
-  }
-  return low;
+  return BISECT(at, (u32)count, (i32)get32(rows + (u64)at * FRAME_ROW_SIZE) < distance);
 }
 
 static void patch_frame_table(Patcher *patcher) {

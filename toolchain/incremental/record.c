@@ -100,10 +100,7 @@ static void record_inputs(Recorder *recorder) {
 // ---- Objects ----
 
 static u32 member_position(const MemberVec *members, const u8 *data) {
-  u32 index = 0;
-  for (u32 count = members->count; count > 1; count -= count / 2)
-    index += members->items[index + count / 2].bytes.data <= data ? count / 2 : 0;
-  return members->count ? index + 1 : 0;
+  return BISECT(at, members->count, members->items[at].bytes.data <= data);
 }
 
 static u64 merge_word_count(const Section *section) {

@@ -73,15 +73,7 @@ static bool is_loaded_code(const OutputSection *output) {
 
 // How many members start at or before the address.
 static u32 members_up_to(const OutputSection *output, u64 address) {
-  u32 low = 0;
-  for (u32 high = output->members.count; low < high;) {
-    u32 middle = low + (high - low) / 2;
-    if (output->members.items[middle]->address <= address)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
+  return BISECT(at, output->members.count, output->members.items[at]->address <= address);
 }
 
 // ---- Writing ----

@@ -60,14 +60,7 @@ static const Places *places_of(File *file) {
 // The last one at or before the offset, or NULL.
 static const Landmark *find_landmark(const LandmarkVec *landmarks, u32 section, u64 offset) {
   Landmark key = {section, 1, offset, NULL};
-  u32 low = 0, high = landmarks->count;
-  while (low < high) {
-    u32 middle = low + (high - low) / 2;
-    if (compare_landmarks(&landmarks->items[middle], &key, NULL) <= 0)
-      low = middle + 1;
-    else
-      high = middle;
-  }
+  u32 low = BISECT(at, landmarks->count, compare_landmarks(&landmarks->items[at], &key, NULL) <= 0);
   const Landmark *found = low ? &landmarks->items[low - 1] : NULL;
   return found && found->section == section && found->number ? found : NULL;
 }

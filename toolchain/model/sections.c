@@ -82,19 +82,17 @@ u64 property_value(const Link *link, u32 type) {
 }
 
 u64 search_cuts(const Edits *edits, u64 offset) {
-  const Cut *cut = edits->cuts;
-  u32 count = edits->cut_count;
-  if (!count || offset <= cut->offset)
+  u32 count = BISECT(at, edits->cut_count, edits->cuts[at].offset < offset);
+  if (!count)
     return 0;
-  // Without a branch to mispredict, this ends at the last cut that starts before the offset.
-  for (; count > 1; count -= count / 2)
-    cut += cut[count / 2].offset < offset ? count / 2 : 0;
+  const Cut *cut = &edits->cuts[count - 1];
   return cut->removed_before + MIN(cut->size, offset - cut->offset);
 }
 
 void note_pass(Link *link, const char *name) {
   if (link->options.time || link->options.time_trace || link->options.stats)
-    VEC_PUSH(link->passes, (Pass){name, clock_nanoseconds(), parallel_nanoseconds(), allocated_bytes()});
+    VEC_PUSH(link->passes,
+             (Pass){name, clock_nanoseconds(), parallel_nanoseconds(), allocated_bytes()});
 }
 
 const char *output_path(const Link *link) {

@@ -129,13 +129,7 @@ const ElfReloc *reloc_at(const Site *site, u64 offset) {
     if (last > first && last[-1].offset < offset)
       first = last;
   }
-  while (first < last) {
-    const ElfReloc *middle = first + (last - first) / 2;
-    if (middle->offset < offset)
-      first = middle + 1;
-    else
-      last = middle;
-  }
+  first += BISECT(at, (u32)(last - first), first[at].offset < offset);
   return first < end && first->offset == offset ? first : NULL;
 }
 

@@ -9,14 +9,7 @@ u64 find_thunk(const Site *site) {
     return 0;
   const ThunkAddress *thunks = veneers->thunks.items;
   u64 goal = site_call_address(site) + site->addend;
-  u32 low = 0;
-  for (u32 high = veneers->thunks.count; low < high;) {
-    u32 middle = low + (high - low) / 2;
-    if (thunks[middle].goal < goal)
-      low = middle + 1;
-    else
-      high = middle;
-  }
+  u32 low = BISECT(at, veneers->thunks.count, thunks[at].goal < goal);
   const RelocInfo *info = &site->link->target->table->relocs[site->reloc->type];
   for (; low < veneers->thunks.count && thunks[low].goal == goal; low++)
     if (thunks[low].output == site->section->output &&

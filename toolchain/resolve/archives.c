@@ -198,10 +198,9 @@ typedef struct {
 } Guessing;
 
 static Member *offering_member(const Loader *loader, u32 offer) {
-  Shelf *const *shelf = loader->shelves.items;
-  for (u32 count = loader->shelves.count; count > 1; count -= count / 2)
-    shelf += shelf[count / 2]->first_offer <= offer ? count / 2 : 0;
-  return &(*shelf)->members.items[loader->offers.items[offer].member];
+  Shelf *const *shelves = loader->shelves.items;
+  u32 count = BISECT(at, loader->shelves.count, shelves[at]->first_offer <= offer);
+  return &shelves[count - 1]->members.items[loader->offers.items[offer].member];
 }
 
 static void note_definitions(void *context, u32 index) {

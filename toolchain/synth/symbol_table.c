@@ -196,8 +196,7 @@ static bool is_group_kept(const Link *link, const File *file, u32 index) {
       link->script.force_group_allocation)
     return false;
   const Group *group = file->groups.items;
-  for (u32 count = file->groups.count; count > 1; count -= count / 2)
-    group += group[count / 2].index <= index ? count / 2 : 0;
+  group += BISECT(at, file->groups.count - 1, group[at + 1].index <= index);
   return group->kept;
 }
 

@@ -95,15 +95,7 @@ typedef struct {
 } CodeAttributes;
 
 static u32 first_reloc_from(const Section *section, u64 offset) {
-  u32 low = 0;
-  for (u32 high = section->reloc_count; low < high;) {
-    u32 middle = low + (high - low) / 2;
-    if (section->relocs[middle].offset < offset)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
+  return BISECT(at, section->reloc_count, section->relocs[at].offset < offset);
 }
 
 const Section *referenced_section(const Link *link, const Section *section, const u8 *field,

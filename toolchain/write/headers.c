@@ -135,8 +135,7 @@ static ElfSection null_header(const Link *link) {
 
 void put_section_table(const Link *link, u32 first, u32 end, u8 *out) {
   OutputSection *const *next = link->outputs.items, *const *last = next + link->outputs.count - 1;
-  for (u32 count = link->outputs.count; count > 1; count -= count / 2)
-    next += next[count / 2]->index <= first ? count / 2 : 0;
+  next += BISECT(at, link->outputs.count - 1, next[at + 1]->index <= first);
   for (u32 index = first; index < end; index++) {
     while (next < last && next[1]->index <= index)
       next++;

@@ -71,14 +71,7 @@ static void gather_labels(void *context, u32 index) {
 
 static void print_labels(const Printer *printer, Buffer *out, const Section *section) {
   const LabelVec *labels = &printer->labels[section->file->rank];
-  u32 first = 0;
-  for (u32 end = labels->count; first < end;) {
-    u32 middle = (first + end) / 2;
-    if ((uintptr_t)labels->items[middle].section < (uintptr_t)section)
-      first = middle + 1;
-    else
-      end = middle;
-  }
+  u32 first = BISECT(at, labels->count, (uintptr_t)labels->items[at].section < (uintptr_t)section);
   for (u32 i = first; i < labels->count && labels->items[i].section == section; i++) {
     const Label *label = &labels->items[i];
     buffer_printf(out, "%16s0x%0*llx%16s%s\n", "", printer->digits, label->address,

@@ -28,14 +28,7 @@ static bool seems_sorted(const Section *section) {
 // Moves a seam that lies at the start of a member to near `goal` bytes into it.
 static void enter_by_relocs(const Section *section, u64 goal, Seam *seam) {
   const ElfReloc *relocs = section->relocs;
-  u32 low = 0;
-  for (u32 high = section->reloc_count; low < high;) {
-    u32 middle = low + (high - low) / 2;
-    if (relocs[middle].offset < goal)
-      low = middle + 1;
-    else
-      high = middle;
-  }
+  u32 low = BISECT(at, section->reloc_count, relocs[at].offset < goal);
   u64 margin = section->flags & SHF_EXECINSTR ? QUIET_CODE / 2 : 0;
   for (; low < section->reloc_count; low++) {
     if (relocs[low].offset > section->size)
@@ -52,9 +45,7 @@ static void enter_by_relocs(const Section *section, u64 goal, Seam *seam) {
 }
 
 static Seam find_seam(const OutputSection *output, u64 goal, bool inside_members) {
-  u32 index = 0;
-  for (u32 count = output->members.count; count > 1; count -= count / 2)
-    index += member_offset(output, index + count / 2) <= goal ? count / 2 : 0;
+  u32 index = BISECT(at, output->members.count - 1, member_offset(output, at + 1) <= goal);
   const Section *section = output->members.items[index];
   Seam seam = {member_offset(output, index), index, 0};
   if (goal < seam.offset)
@@ -66,8 +57,7 @@ static Seam find_seam(const OutputSection *output, u64 goal, bool inside_members
                : seam;
   const Synthetic *synthetic = section->synthetic;
   if (synthetic && synthetic->part_count) {
-    for (u32 count = synthetic->part_count; count > 1; count -= count / 2)
-      seam.item += synthetic->part_offsets[seam.item + count / 2] <= goal ? count / 2 : 0;
+    seam.item = BISECT(at, synthetic->part_count - 1, synthetic->part_offsets[at + 1] <= goal);
     seam.offset += synthetic->part_offsets[seam.item];
   } else if (!synthetic && !section->edits && inside_members && section->size > STRETCH_SIZE &&
              seems_sorted(section)) {
@@ -104,14 +94,7 @@ static void fill_with(const Link *link, const OutputSection *output, Bytes patte
 
 static void fill_gap(const Link *link, const OutputSection *output, u64 begin, u64 end, u8 *out) {
   const Fill *fills = output->fills.items;
-  u32 next = 0;
-  for (u32 high = output->fills.count; next < high;) {
-    u32 middle = next + (high - next) / 2;
-    if (fills[middle].offset <= begin)
-      next = middle + 1;
-    else
-      high = middle;
-  }
+  u32 next = BISECT(at, output->fills.count, fills[at].offset <= begin);
   for (; begin < end; next++) {
     u64 stop = next < output->fills.count ? MAX(begin, MIN(fills[next].offset, end)) : end;
     fill_with(link, output, next ? fills[next - 1].pattern : (Bytes){0}, out, stop - begin);
@@ -141,9 +124,8 @@ static void blank_dynamic_sites(const Link *link, const Section *section, const 
   bool blanks_all = link->options.apply_dynamic_relocs == TRI_NO && !target->implicit_addends &&
                     !link->options.z.pack_relative_relocs;
   const u32 *site = section->dynamic_sites + 1, *end = site + section->dynamic_sites[0];
-  for (u32 count = section->dynamic_sites[0]; window->first && count > 1; count -= count / 2)
-    site += site[count / 2] < window->first ? count / 2 : 0;
-  for (site += *site < window->first; site < end && *site < window->last; site++) {
+  site += BISECT(at, section->dynamic_sites[0], site[at] < window->first);
+  for (; site < end && *site < window->last; site++) {
     const ElfReloc *reloc = &section->relocs[*site];
     if (!blanks_all && !(section->file->traits[reloc->symbol] & TRAIT_PREEMPTIBLE))
       continue;

@@ -70,14 +70,7 @@ PlacedSymbolVec symbols_in(const PlacedSymbolVec *placed, const Section *section
   if (!section->file || !placed[section->file->rank].count)
     return (PlacedSymbolVec){0};
   const PlacedSymbolVec *all = &placed[section->file->rank];
-  u32 first = 0;
-  for (u32 end = all->count; first < end;) {
-    u32 middle = first + (end - first) / 2;
-    if ((uintptr_t)all->items[middle].section < (uintptr_t)section)
-      first = middle + 1;
-    else
-      end = middle;
-  }
+  u32 first = BISECT(at, all->count, (uintptr_t)all->items[at].section < (uintptr_t)section);
   u32 count = 0;
   while (first + count < all->count && all->items[first + count].section == section)
     count++;
