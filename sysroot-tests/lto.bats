@@ -96,6 +96,29 @@ partial() {
 }
 each_plugin "-r optimises, and its output links" partial
 
+# A partial link without the plugin joins IR and machine code in one object.
+joined() {
+  inputs -flto "$1"
+  compile answer.c <<<'int answer(int base) { return base + 2; }'
+  link_both ld -r -o part.o main.o answer.o
+  cp "$GNU/part.o" by-gnu.o
+  for part in part.o by-gnu.o; do
+    link_both cc -flto -o app "${BARE[@]}" $part
+    STATUS=42 run_both app
+  done
+}
+on_isas x86_64 "-r joins slim IR and machine code" joined -fno-fat-lto-objects
+on_isas x86_64 "-r joins fat IR and machine code" joined -ffat-lto-objects
+
+@test "a group that lost to IR stays lost" {
+  local shared='int missing(); inline int shared() { if (!OPTIMISED) return missing(); return 42; }'
+  compile_program start.S
+  compile main.cc -flto -DOPTIMISED=1 <<<"$shared int (*get())(); int main() { return get() == shared ? get()() : 1; }"
+  compile get.cc -DOPTIMISED=0 <<<"$shared int (*get())() { return shared; }"
+  link_both cc -flto -o app "${BARE[@]}" main.o get.o
+  STATUS=42 run_both app
+}
+
 wrapped() {
   inputs "$LTO"
   compile wrap.c <<<'int __real_answer(int); int __wrap_answer(int n) { return __real_answer(n) + 1; }'
@@ -152,6 +175,13 @@ each_plugin "undefined and duplicate symbols are errors" undefined
     clang-19 -O2 -c -x ir $name.o -fthinlto-index=$name.o.thinlto.bc -o $name.native.o
   done
   link_both ld -o app start.o main.native.o answer.native.o
+  is_inlined
+}
+
+@test "a plugin that is named twice runs once" {
+  inputs -flto
+  link_both cc -flto -Wl,-plugin,"$(tool gcc -print-file-name=liblto_plugin.so)" -o app "${BARE[@]}" main.o answer.o
+  assert_match 'duplicated plugin'
   is_inlined
 }
 

@@ -157,3 +157,20 @@ END
   compare_elf a.so
 }
 each_isa "a unique symbol is one object in two separately loaded libraries" unique_symbols
+
+common_and_library() {
+  compile lib.c -fPIC <<'END'
+int set = 7, wide[4];
+int last(void) { return wide[3] = 100; }
+END
+  compile main.c -fcommon <<'END'
+int set, wide[1], last(void);
+int main(void) { last(); return set; }
+END
+  link_both cc -shared -o lib.so lib.o
+  link_both cc -o app main.o lib.so
+  STATUS=7 run_both app
+  assert_same symbol_size app wide
+  assert_equal "$output" 0x10
+}
+each_isa "a common symbol yields to a library's value, or grows to its size" common_and_library

@@ -188,3 +188,29 @@ END
   link_both ld -E --no-dynamic-linker -o app main.o
   exports_just app '__bss_start _edata _end _start'
 }
+
+@test "a library reaches an old version through its plain name, and foo@ is the unversioned foo" {
+  compile lib.c -fPIC <<'END'
+int count = 1;
+int first(void) { return 40; }
+__asm__(".symver count, count@V1; .symver first, base@");
+int get(void) { return count; }
+END
+  echo 'V1 { global: count; get; };' >lib.map
+  link_both cc -shared -Wl,--version-script=lib.map -o lib.so lib.o
+  compile main.c -fno-pie <<'END'
+extern int old_count, get(void), old_base(void);
+__asm__(".symver old_count, count@V1; .symver old_base, base@");
+int main(void) { old_count = 2; return old_base() + get(); }
+END
+  link_both cc -no-pie -o app main.o lib.so
+  STATUS=42 run_both app
+}
+
+@test "a dynamic list is searched for like a script" {
+  mkdir lists
+  echo '{ offered; };' >lists/app.list
+  compile main.c <<<'int offered; int main(void) { return 0; }'
+  link_both cc -Llists -Wl,--dynamic-list=app.list -o app main.o
+  assert_match ' offered$' "$(tool nm -D app)"
+}

@@ -17,9 +17,6 @@ typedef struct {
   u32 group : 22; // 1 + the index of the COMDAT group that holds the definition, or 0
 } Mention;
 
-// GCC defines this in an object that has IR and no machine code for it.
-#define SLIM_MARKER "__gnu_lto_slim"
-
 typedef enum { FILE_UNREAD, FILE_READ, FILE_INTERNED } FileStage;
 
 typedef struct {
@@ -64,6 +61,7 @@ typedef struct Loading {
   File *machine_code; // what a partial link has joined to IR, or NULL
   bool may_be_ir;
   bool has_excluded_code; // or data, whose symbols then define nothing
+  bool loses_ir;
   bool is_loaded;
   bool has_unloaded_groups;
   // For a library.
@@ -180,6 +178,16 @@ void parse_objects(Link *link, const FileVec *files);
 void need_object(Link *link, File *file);
 File *blob_object(const Link *link, const InputFile *input);
 File *symbols_only_object(const Link *link, const InputFile *input);
+
+// ---- lto_mixed.c ----
+
+bool is_ir_section(const char *name);
+// Whether the object has IR and no machine code for it.
+bool has_slim_ir(const ElfFile *elf);
+// The part of an object with IR that its IR does not describe, or NULL.
+File *find_machine_code(const ElfFile *elf);
+// For -r: sets `loses_ir` where the output could not keep it.
+void settle_mixed_ir(const Link *link);
 
 // ---- archives.c ----
 

@@ -132,25 +132,16 @@ static void describe_as_object(Offer *offer) {
 
 // ---- Resolutions for the plugin ----
 
-// Wrapping redirects references in the compiled code, which the optimiser cannot foresee.
-static bool is_redirected(const File *file, u32 index) {
-  const ElfSymbol *record = &file->elf.symbols[index];
-  if (!lto.link->options.wrap.count || record->section != SHN_UNDEF)
-    return false;
-  const Symbol *named = find_symbol(lto.link, elf_symbol_name(&file->elf, record));
-  return named && named->flags & (SYMBOL_WRAPPED | SYMBOL_REAL);
-}
-
-static void keep_redirection_goals(const Link *link) {
-  VEC_FOR_EACH (file, link->objects) {
-    for (u32 i = 1; (*file)->kind == FILE_IR && i < (*file)->elf.symbol_count; i++)
-      if (is_redirected(*file, i))
-        global_symbol(link, *file, i)->flags |= SYMBOL_OUTSIDE_IR;
-  }
+// Wrapping redirects references in the compiled code, which the optimiser cannot foresee. Even a
+// wrapper that nothing seems to call must stay, as IR does not list calls to built-in functions.
+static bool takes_part_in_wrapping(const Symbol *symbol) {
+  return symbol->flags & SYMBOL_WRAPPED ||
+         (starts_with(symbol->name, "__wrap_") &&
+          contains_string(&lto.link->options.wrap, symbol->name + strlen("__wrap_")));
 }
 
 static Resolution resolve_winner(const Symbol *symbol) {
-  if (symbol->flags & (SYMBOL_OUTSIDE_IR | SYMBOL_ROOT | SYMBOL_WRAPPED) ||
+  if (symbol->flags & (SYMBOL_OUTSIDE_IR | SYMBOL_ROOT) || takes_part_in_wrapping(symbol) ||
       lto.link->options.kind == OUTPUT_RELOCATABLE)
     return PREVAILS;
   if (!may_be_exported(lto.link, symbol))
@@ -170,7 +161,7 @@ static Resolution resolve_symbol(const File *file, u32 index) {
     return BOUND_TO_LIBRARY;
   if (!symbol_is_defined(symbol))
     return STAYS_UNDEFINED;
-  return in_ir && !is_redirected(file, index) ? BOUND_TO_IR : BOUND_TO_OBJECT;
+  return in_ir && !takes_part_in_wrapping(symbol) ? BOUND_TO_IR : BOUND_TO_OBJECT;
 }
 
 // An archive member may be claimed only to learn its symbols.
@@ -340,7 +331,7 @@ static void load_plugins(Link *link) {
     if (!onload)
       fatal("%s: error loading plugin: %s", spec->path, dlerror());
     if (is_known(library)) {
-      report_warning("%s: duplicated plugin", spec->path);
+      report_note("%s: duplicated plugin", spec->path);
       continue;
     }
     VEC_PUSH(lto.plugins, (Plugin){.spec = spec, .library = library});
@@ -385,9 +376,8 @@ bool claim_for_lto(Link *link, File *file, const char *path, u64 offset) {
   return false;
 }
 
-LtoResult run_lto(Link *link) {
+LtoResult run_lto(UNUSED Link *link) {
   stop_if_errors();
-  keep_redirection_goals(link);
   VEC_FOR_EACH (plugin, lto.plugins) {
     if (plugin->compile && plugin->compile() != PLUGIN_OK)
       fatal("%s: plugin reported error after all symbols read", plugin->spec->path);

@@ -42,7 +42,7 @@ static void read_object(Link *link, File *file) {
       if (UNLIKELY(!(~elf->sections[i].flags & (SHF_EXCLUDE | SHF_ALLOC))))
         loading->has_excluded_code = link->options.kind != OUTPUT_RELOCATABLE;
       else if (elf->sections[i].flags & SHF_EXCLUDE)
-        loading->may_be_ir |= starts_with(name, ".gnu.lto_") || equal_strings(name, ".llvm.lto");
+        loading->may_be_ir |= is_ir_section(name);
       else if (!(elf->sections[i].flags & SHF_GROUP) && name[0] && name[1] == 'g')
         extra_groups += starts_with(name, link_once);
     }
@@ -260,21 +260,6 @@ void parse_objects(Link *link, const FileVec *files) {
   parallel_for(files->count, try_advancing, &(Parsing){link, files, FILE_READ});
 }
 
-// -r can join objects with and without IR. GNU ld then keeps the machine code in a section of its
-// own. xld mixes the sections, which shows if the IR came without any machine code for itself.
-static File *find_machine_code(const ElfFile *elf) {
-  bool is_slim = false, has_code = false;
-  for (u32 i = 1; i < elf->section_count; i++) {
-    const ElfSection *section = &elf->sections[i];
-    if (equal_strings(elf_section_name(elf, section), ".gnu_object_only"))
-      return new_file(FILE_OBJECT, elf->name, elf_contents(elf, section));
-    has_code |= section->flags & SHF_ALLOC && section->size && section->type != SHT_NOTE;
-  }
-  for (u32 i = elf->first_global; has_code && i < elf->symbol_count; i++)
-    is_slim |= equal_strings(elf_symbol_name(elf, &elf->symbols[i]), SLIM_MARKER);
-  return is_slim ? new_file(FILE_OBJECT, elf->name, elf->bytes) : NULL;
-}
-
 static void offer_to_plugins(Link *link, File *file) {
   const ElfFile object = file->elf;
   if (!claim_for_lto(link, file, file->loading->container, file->loading->offset))
@@ -286,6 +271,7 @@ static void offer_to_plugins(Link *link, File *file) {
   code->archive = file->archive;
   read_object(link, code);
   code->loading->may_be_ir = false;
+  code->loading->loses_ir = true;
 }
 
 void need_object(Link *link, File *file) {

@@ -40,6 +40,8 @@ static bool read_unloaded(Link *link, File *file, Section *section) {
       ATOMIC_OR(&link->needs, LINK_HAS_STABS);
     return link->options.strip == STRIP_NONE;
   }
+  if (UNLIKELY(file->loading->loses_ir) && is_ir_section(name))
+    return false;
   if (equal_strings(name, ".note.GNU-stack")) {
     file->has_stack_note = true;
     file->wants_executable_stack |= !!(section->flags & SHF_EXECINSTR);
@@ -196,8 +198,7 @@ static void bind_symbols(Link *link, File *file) {
 static void create_file_sections(Link *link, File *file) {
   const ElfFile *elf = &file->elf;
   u64 excluded = link->options.kind == OUTPUT_RELOCATABLE ? 0 : SHF_EXCLUDE;
-  if (file->loading->may_be_ir && link->options.kind != OUTPUT_RELOCATABLE &&
-      find_symbol(link, SLIM_MARKER) && find_symbol(link, SLIM_MARKER)->file == file)
+  if (file->loading->may_be_ir && link->options.kind != OUTPUT_RELOCATABLE && has_slim_ir(elf))
     report_error("%s: plugin needed to handle lto object", elf->name);
   prefetch_range(elf->sections, elf->section_count * sizeof(ElfSection));
   prefetch_range(elf->symbols + elf->first_global,
@@ -297,6 +298,8 @@ static void create_and_continue(void *context, u32 rank) {
 }
 
 void create_sections(Link *link, FileTask *then) {
+  if (link->options.kind == OUTPUT_RELOCATABLE)
+    settle_mixed_ir(link);
   parallel_for(link->objects.count, create_and_continue, &(Creation){link, then});
   find_twins(link);
   if (link->options.kind == OUTPUT_RELOCATABLE || link->options.emit_relocs ||

@@ -1,0 +1,83 @@
+#!/usr/bin/env bats
+# References that code makes without the GOT, on x86-64 and i386: which are kept, and which refused.
+load lib/xld
+
+X86="x86_64 i386"
+NOTE='.section .note.GNU-stack,"",@progbits'
+
+# user CODE: makes user.o.
+user() {
+  compile user.s <<<$'.globl _start\n_start:\n'"$1"$'\n'"$NOTE"
+}
+
+reloc_types() {
+  echo "types: $(readelf -rW "$1" | grep -oE 'R_[A-Z0-9_]+' | sort | paste -s)"
+}
+
+null_in_text() {
+  user $'.weak absent\n.dc.a absent'
+  link_both ld -pie -z text -o app user.o
+  assert_same reloc_types app
+}
+on_isas "$X86" "an undefined weak address in a PIE's code is zero" null_in_text
+
+@test "x86_64: code that may be moved cannot reach an undefined weak symbol from %rip" {
+  user $'.weak absent\nlea absent(%rip), %rax'
+  both_fail "against .absent. can not be used when making a PIE" ld -pie -o app user.o
+  user $'.weak absent\n.hidden absent\nlea absent(%rip), %rax'
+  both_fail "against .absent. can not be used when making a shared" ld -shared -o lib.so user.o
+}
+
+protected_function() {
+  compile lib.c -fPIC <<<'__attribute__((visibility("protected"))) void f(void) {}'
+  link_both ld -shared -o lib.so lib.o
+  user 'mov $f, %eax'
+  both_fail 'non-canonical reference' ld -o app user.o lib.so
+}
+on_isas "$X86" "a library's protected function gets no second address" protected_function
+
+@test "i386: an offset from the GOT means the library's own definition" {
+  use_isa i386
+  user $'lea value@GOTOFF(%ebx), %eax\n.data\n.globl value\nvalue: .long 1'
+  link_both ld -shared -o lib.so user.o
+  distance=$(($(symbol_address lib.so value) - $(symbol_address lib.so _GLOBAL_OFFSET_TABLE_)))
+  assert_equal "$(disassemble lib.so)" "lea $(printf 0x%x $distance)(%ebx),%eax"
+}
+
+@test "i386: a call that is not position-independent does not use a PIE's PLT" {
+  use_isa i386
+  compile main.s <<END
+        .globl main
+main:   xor %ebx, %ebx
+        push \$7
+        call _exit
+$NOTE
+END
+  link_both cc -pie -Wl,-z,notext -o app main.o
+  STATUS=7 run_both app
+  user $'call chosen\n.type chosen, @gnu_indirect_function\nchosen: ret'
+  both_fail 'non-PIC .*IFUNC' ld -shared -o lib.so user.o
+}
+
+sizes() {
+  compile lib.c -fPIC <<<'char table[5];'
+  link_both ld -shared -o lib.so lib.o
+  compile main.s <<<$'.globl main\nmain: mov $table@SIZE, %eax\nret\n'"$NOTE"
+  link_both cc -no-pie -Wl,-z,notext,--no-as-needed -o app main.o lib.so
+  compile lib.c -fPIC <<<'char table[9];'
+  link_both ld -shared -o lib.so lib.o
+  STATUS=9 run_both app
+}
+on_isas "$X86" "the size of a library's variable is the one at run time" sizes
+
+@test "x86_64: a large common symbol stays behind the GOT" {
+  user $'mov far@GOTPCREL(%rip), %rax\n.largecomm far, 8, 8'
+  link_both ld -pie -o app user.o
+  assert_match '^mov .*\(%rip\),%rax' "$(disassemble app)"
+}
+
+@test "x86_64: a program whose GOT operands are all relaxed has no GOT" {
+  user 'mov _start@GOTPCREL(%rip), %rax'
+  link_both ld -o app user.o
+  refute_match '\.got' "$(readelf -SW app)"
+}
