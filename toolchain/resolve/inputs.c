@@ -12,7 +12,7 @@ typedef struct {
   const Statement *last;
 } Reading;
 
-static void add_script_inputs(Link *link, const Reading *reading, InputState state, u32 depth);
+static void add_script_inputs(Link *link, const Reading *reading, InputState outer, u32 depth);
 
 File *new_file(FileKind kind, const char *name, Bytes bytes) {
   File *file = NEW(File);
