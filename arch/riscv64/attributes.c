@@ -247,8 +247,8 @@ static Buffer encode(Merge *merge) {
   enum { VENDOR_START = 1, FILE_START = 11 };
   Buffer out = {0};
   buffer_add(&out, header, sizeof header);
-  for (u8 tag = 0; tag < TAG_LIMIT; tag++) {
-    u8 entry[11] = {tag};
+  for (u32 tag = 0; tag < TAG_LIMIT; tag++) {
+    u8 entry[11] = {(u8)tag};
     if (tag == TAG_ARCH && merge->first_arch)
       add_arch(&out, merge);
     else if (merge->numbers[tag])

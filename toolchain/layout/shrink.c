@@ -243,6 +243,8 @@ static void fill_batch(const Link *link, Batch *batch) {
     prefetch_range(section->relocs, MIN(section->reloc_count, 16) * sizeof(ElfReloc));
     found[count++] = (Shrinker){.section = section, .is_stale = true};
   }
+  if (!count)
+    return;
   u64 total = 0;
   for (u32 i = 0; i < count; i++)
     total += found[i].spot_count = count_spots(link, found[i].section);
