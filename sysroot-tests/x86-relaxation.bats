@@ -257,3 +257,9 @@ END
   printf '\x27' | dd of=old.o bs=1 seek=$((offset + 8)) conv=notrunc status=none
   xld_fails R_X86_64_PC32_BND ld -o app old.o
 }
+
+@test "a static PIE starts even under --no-relax" {
+  compile main.c -fPIE <<<'int main(void) { return 0; }'
+  link_xld cc -static-pie -Wl,--no-relax -o app main.o
+  run_xld app
+}

@@ -49,7 +49,9 @@ static inline bool in_code(const Site *site) {
 
 // The instruction reads the whole slot, and the linker knows what the slot would hold.
 static inline bool may_bypass_got(const Site *site, i64 expected_addend) {
-  if (!site->link->relax || site->addend != expected_addend || !in_code(site) ||
+  // A static PIE starts up through these sites before it has relocated its GOT.
+  bool is_allowed = site->link->relax || site->link->options.no_dynamic_linker;
+  if (!is_allowed || site->addend != expected_addend || !in_code(site) ||
       site->traits & (TRAIT_PREEMPTIBLE | TRAIT_IFUNC | TRAIT_TLS | TRAIT_DISCARDED))
     return false;
   // The loader finds its own link-time address by reading _DYNAMIC's slot before relocating it.
