@@ -138,6 +138,7 @@ const Target aarch64_target = {
             .search_directories = "/usr/local/lib/aarch64-linux-gnu:/lib/aarch64-linux-gnu:"
                                   "/usr/lib/aarch64-linux-gnu:/usr/local/lib:/lib:/usr/lib:"
                                   "/usr/aarch64-linux-gnu/lib",
+            .always_reserves_got_plt = true,
             .code_fill = "0x1f2003d5",
             .data_start = "PROVIDE (__data_start = .);",
             .bss_start = "@__bss_start__;",

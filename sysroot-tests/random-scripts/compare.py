@@ -104,7 +104,8 @@ def results(case: Case, isa: Isa, xld: str, directory: Path) -> tuple[list[str],
     program = read_program(isa, theirs)
     image = flat_image(program)
     # A flat file has no headers, which would move everything.
-    if ours and image is not None and not any("SIZEOF_HEADERS" in line for line in case.script):
+    has_headers = any("SIZEOF_HEADERS" in line or "INSERT" in line for line in case.script)
+    if ours and image is not None and not has_headers:
         if link(xld, [*arguments, "--oformat=binary"], directory / "flat") != image:
             actual.append("another flat image")
     return describe(program), actual

@@ -36,6 +36,12 @@ FAMILIES = {
     ".heap": (NOBITS, ALLOC | WRITE),
     ".info": (PROGBITS, 0),
 }
+# Each goes before the family that it names.
+DATA_SEGMENT = [
+    (".tdata", "DATA_SEGMENT_ALIGN(CONSTANT(MAXPAGESIZE), CONSTANT(COMMONPAGESIZE))"),
+    (".data", "DATA_SEGMENT_RELRO_END(0, .)"),
+    (".info", "DATA_SEGMENT_END(.)"),
+]
 SORTS = ["SORT", "SORT_BY_ALIGNMENT", "SORT_NONE", "SORT_BY_INIT_PRIORITY", "REVERSE"]
 OPERATORS = "+ + + - - * & | ^ < <= > >= == != && ||".split()
 OPTIONS = [
@@ -71,6 +77,8 @@ class Generator:
         self.regions = ["rom", "ram"] if self.chance(0.35) else []
         self.has_phdrs = self.chance(0.2)
         self.describes_tls = self.chance(0.7)
+        self.options = [option for option in OPTIONS if self.chance(0.04)]
+        self.has_entry = "--gc-sections" in self.options or self.chance(0.8)
         self.outputs: list[str] = []  # described so far
         self.later_outputs: list[str] = []
         self.symbols = ["constant"]  # that an expression may read by now
@@ -299,6 +307,14 @@ class Generator:
             else:
                 self.lines.append(f"  . = {self.fresh_address()};")
 
+    def insertion(self) -> None:
+        """Adds one section to the built-in script."""
+        self.regions, self.has_phdrs = [], False
+        family, neighbour = self.random.choice([("table", ".rodata"), (".vars", ".data")])
+        self.lines += ["SECTIONS {", f"  {family} : {{"]
+        self.lines += [f"    *({self.pattern(family)})", f"    {self.assignment()}", "  }"]
+        self.lines.append(f"}} INSERT {self.pick('BEFORE', 'AFTER')} {neighbour}")
+
     def is_described(self, family: str) -> bool:
         if FAMILIES[family][1] & TLS:
             return family in self.families and self.describes_tls
@@ -310,7 +326,7 @@ class Generator:
             self.lines.append("         ram (w!x) : o = 0x20000000, l = 1M }")
         if self.has_phdrs:
             self.lines.append("PHDRS { text PT_LOAD; data PT_LOAD FLAGS(6); }")
-        self.lines += ["ENTRY(_start)" if self.chance(0.8) else "", "SECTIONS {"]
+        self.lines += ["ENTRY(_start)" if self.has_entry else "", "SECTIONS {"]
         if self.chance(0.7):
             self.lines.append(f"  . = {self.pick('0x10000', '0x8123', '0x40000 + SIZEOF_HEADERS')};")
         if self.chance(0.1):
@@ -324,12 +340,16 @@ class Generator:
         self.later_outputs = [
             name for name, family in plan if not FAMILIES[family][1] & TLS and self.chance(0.8)
         ]
+        marks = list(DATA_SEGMENT) if not self.regions and self.chance(0.15) else []
         for name, family in plan:
             if family != ".tbss":
                 self.between_outputs()
+            while marks and list(FAMILIES).index(marks[0][0]) <= list(FAMILIES).index(family):
+                self.lines.append(f"  . = {marks.pop(0)[1]};")
             if family == ".vars" and not self.regions and not self.has_phdrs and self.chance(0.2):
                 self.overlay()
             self.output(name, family)
+        self.lines += [f"  . = {mark};" for _, mark in marks]
         self.between_outputs()
         # GNU ld makes some of these even if they stay empty, and they disturb orphans.
         self.lines.append("  /DISCARD/ : { *(.got* .igot* .iplt .rel*) }")
@@ -339,8 +359,10 @@ class Generator:
 def generate(seed: int, isa: Isa) -> Case:
     generator = Generator(seed, isa)
     objects = {name: generator.object(name) for name in generator.files}
-    generator.script()
+    if generator.chance(0.1):
+        generator.insertion()
+    else:
+        generator.script()
     for source in objects.values():
         generator.add_references(source)
-    options = [option for option in OPTIONS if generator.chance(0.04)]
-    return Case(objects, generator.lines, options)
+    return Case(objects, generator.lines, generator.options)

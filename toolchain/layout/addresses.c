@@ -371,10 +371,9 @@ static void end_relro_on_page(Layout *layout) {
 
 static bool has_relro_contents(const Layout *layout) {
   const DataSegment *data = &layout->data;
-  VEC_FOR_EACH (plan, layout->plans) {
-    u64 address = (*plan)->output.address;
-    if ((*plan)->has_bytes && occupies_memory(*plan) && address >= data->start &&
-        address < data->relro_end - data->relro_offset)
+  for (u32 i = data->first_plan; i < data->end_plan; i++) {
+    const Plan *plan = layout->plans.items[i];
+    if (plan->has_bytes && plan->first_member && occupies_memory(plan))
       return true;
   }
   return false;

@@ -103,12 +103,14 @@ static void lay_out(Layout *layout) {
 }
 
 // Of the two kept sections around an empty one, that in whose segment it would have been.
-static Plan *nearby_plan(const Plan *plan, Plan *before, Plan *after) {
+static Plan *nearby_plan(const Plan *plan, u64 address) {
+  Plan *before = plan->homes[0];
+  Plan *after = plan->homes[1];
   if (!before || !after)
     return before ? before : after;
   u32 differences = before->kind ^ after->kind;
   u32 unlike_after = plan->kind ^ after->kind;
-  bool is_before = plan->output.address < after->output.address;
+  bool is_before = address < after->output.address;
   if (differences & (KIND_ALLOCATED | KIND_TLS | KIND_LOADED))
     is_before =
         (unlike_after & (KIND_ALLOCATED | KIND_TLS)) || (before->kind & ~after->kind & KIND_LOADED);
@@ -132,12 +134,24 @@ static void rehome_symbols(const Layout *layout) {
       continue;
     for (after = after ? after : plan; after != layout->absolute && !can_be_home(after);)
       after = after->later;
-    Plan *home = nearby_plan(plan, before, after == layout->absolute ? NULL : after);
+    plan->homes[0] = before;
+    plan->homes[1] = after == layout->absolute ? NULL : after;
+    Plan *home = nearby_plan(plan, plan->output.address);
     if (!home)
       continue;
     plan->output.anchor.output = &home->output;
     VEC_FOR_EACH (member, plan->output.members) {
       (*member)->output = &home->output;
+    }
+  }
+  VEC_FOR_EACH (item, layout->variables) {
+    Symbol *symbol = (*item)->symbol;
+    const Plan *base = (*item)->value.base;
+    u64 address = absolute_value((*item)->value);
+    Plan *home = base && !base->is_kept ? nearby_plan(base, address) : NULL;
+    if (home) {
+      symbol->section = &home->output.anchor;
+      symbol->value = address - home->output.address;
     }
   }
 }

@@ -207,7 +207,9 @@ static void add_relro(Writer *writer) {
   }
   add(writer, "  .got : { *(.got) *(.igot) }\n");
   u32 reserved = link->target->plt->got_plt_reserved * link->word_size;
-  if (is_paged)
+  if (is_paged && writer->target->always_reserves_got_plt)
+    buffer_printf(&writer->text, "  . = DATA_SEGMENT_RELRO_END(%u, .);\n", reserved);
+  else if (is_paged)
     buffer_printf(&writer->text,
                   "  . = DATA_SEGMENT_RELRO_END(SIZEOF(.got.plt) >= %u ? %u : 0, .);\n", reserved,
                   reserved);

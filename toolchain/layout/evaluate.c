@@ -127,9 +127,13 @@ void assign_variable(Scope *scope, Step *step) {
 
 // ---- Sections and regions ----
 
+static u32 next_position(const Scope *scope) {
+  return scope->previous ? scope->previous->position + 1 : 0;
+}
+
 static Plan *next_section(const Scope *scope) {
   const Layout *layout = scope->layout;
-  for (u32 i = scope->previous ? scope->previous->position + 1 : 0; i < layout->plans.count; i++)
+  for (u32 i = next_position(scope); i < layout->plans.count; i++)
     if (layout->plans.items[i]->exists)
       return layout->plans.items[i];
   return layout->absolute;
@@ -221,6 +225,7 @@ static u64 data_segment_start(Scope *scope, u64 max_page_size, u64 common_page_s
   if (!data->is_relro)
     start += scope->dot & (max_page_size - 1);
   data->has_start = true;
+  data->first_plan = next_position(scope);
   data->start = start;
   data->max_page_size = max_page_size;
   data->common_page_size = common_page_size;
@@ -231,6 +236,7 @@ static u64 relro_end(Scope *scope, u64 offset, u64 end) {
   DataSegment *data = &scope->layout->data;
   if (!data->has_start)
     return end;
+  data->end_plan = next_position(scope);
   data->relro_offset = offset;
   data->relro_end = end + offset;
   if (data->placement == DATA_ENDS_RELRO_ON_PAGE)

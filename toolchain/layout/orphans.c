@@ -239,6 +239,8 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
 // ---- Joining an output section of the same name ----
 
 static bool can_join(const Link *link, const Plan *plan, const Section *section) {
+  if (plan->kind == KIND_WRITABLE && plan->description->type == SECTION_NOALLOC)
+    return true;
   if (!plan->first_member && !plan->has_data)
     return !has_given_kind(plan) || !(section->flags & SHF_ALLOC);
   if ((plan->kind ^ section_kind(section)) & (KIND_ALLOCATED | KIND_LOADED))

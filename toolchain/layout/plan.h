@@ -138,6 +138,7 @@ struct Plan {
   Step body;     // the head of a ring
   Plan *earlier; // in the section table, a ring through layout->absolute, once it exists
   Plan *later;
+  Plan *homes[2]; // if it is left out, the nearest sections on both sides that are not, or NULL
   Plan *same_name;
   Rule *orphans;
   Expr *address;
@@ -195,6 +196,8 @@ typedef struct {
   u64 end;
   u64 relro_end; // 0 if there is none
   u64 relro_offset;
+  u32 first_plan; // the positions of those between the start and the end of RELRO
+  u32 end_plan;
   u64 max_page_size;
   u64 common_page_size;
 } DataSegment;

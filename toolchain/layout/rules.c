@@ -6,8 +6,13 @@ static SectionMatcher *compile_matcher(const Layout *layout, bool only_kept) {
   u32 count = 0;
   for (u32 i = 1; i < layout->rules.count; i++) {
     InputDescription *description = layout->rules.items[i]->description;
-    if (description && (description->keep || !only_kept))
-      descriptions[count++] = description;
+    if (!description || (only_kept && !description->keep))
+      continue;
+    if (only_kept && (description->required_flags || description->forbidden_flags)) {
+      description = duplicate(description, sizeof(InputDescription));
+      description->required_flags = description->forbidden_flags = 0;
+    }
+    descriptions[count++] = description;
   }
   return compile_section_matcher(descriptions, count);
 }
@@ -17,7 +22,7 @@ void compile_rules(Layout *layout) {
   layout->keep_matcher = compile_matcher(layout, true);
 }
 
-// KEEP counts even where an earlier description takes the section.
+// KEEP counts even where an earlier description takes the section, or its flags do not fit.
 static bool is_kept(const Layout *layout, const Section *section) {
   if (section->input_size && !layout->link->options.gc_sections)
     return false; // it would make no difference

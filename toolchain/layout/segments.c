@@ -249,6 +249,17 @@ static bool describes_stack(const Link *link) {
   return false;
 }
 
+static bool relro_starts_segment(const Layout *layout) {
+  VEC_FOR_EACH (segment, layout->segments) {
+    if (segment->type != PT_LOAD || !segment->count)
+      continue;
+    u64 address = layout->segment_members.items[segment->first]->output.address;
+    if (address >= layout->data.start && address < layout->data.relro_end)
+      return true;
+  }
+  return false;
+}
+
 static void plan_relro(Layout *layout) {
   const DataSegment *data = &layout->data;
   bool has_contents = false;
@@ -309,7 +320,7 @@ static void plan_default_segments(Layout *layout) {
     stack->has_flags = true;
     stack->flags = PF_R | PF_W | (link->executable_stack ? PF_X : 0);
   }
-  if (layout->data.is_relro)
+  if (layout->data.is_relro && relro_starts_segment(layout))
     plan_relro(layout);
 }
 

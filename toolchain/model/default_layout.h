@@ -9,7 +9,8 @@
 typedef struct {
   u64 image_base; // of an executable that is not position-independent
   bool separate_code;
-  bool always_has_got; // in GNU ld, where even an empty one affects orphans and alignment
+  bool always_reserves_got_plt; // RELRO ends after the header of .got.plt even without one
+  bool always_has_got;          // in GNU ld, where even an empty one affects orphans and alignment
   const char *search_directories; // separated by colons, each below the sysroot
   const char *code_fill;          // for .init, .text and .fini: "0x1f2003d5"
   bool has_small_data;            // .sdata and .sbss

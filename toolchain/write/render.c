@@ -206,10 +206,14 @@ bool render_stretch(const Link *link, const Stretch *stretch, u8 *out) {
     prefetch_members(members + i, limit - i);
     const Section *section = members[i];
     u64 start = section->address - output->address;
-    if (!section->size || start >= end)
+    if (start >= end)
       continue;
     if (start > done)
       fill_gap(link, output, done, start, out + (done - begin));
+    if (!section->size) { // a pattern starts anew even after an empty section
+      done = MAX(done, start);
+      continue;
+    }
     Window window = whole_window(section, out + (MAX(start, begin) - begin));
     if (start < begin) {
       window.begin = begin - start;
