@@ -14,11 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import report
+from relinks import print_relinks
 from scaling import print_scaling
 from sizes import print_sizes
 from timing import CACHE, HERE, LINKERS, PEERS, Condition, LinkFailed, Result, Row, time_row
 
-PARTS = ["times", "conditions", "sizes", "scaling"]
+PARTS = ["times", "conditions", "relinks", "sizes", "scaling"]
 CONDITIONS = [Condition(fresh=True), Condition(tmpfs=True), Condition(tmpfs=True, fresh=True),
               Condition(threads=1), Condition(threads=2)]
 
@@ -143,9 +144,10 @@ def run(options: argparse.Namespace) -> bool:
     """Prints the chosen parts. True if xld did every timed row."""
     def rows(kind: str, *parts: str) -> list[Row]:
         wanted = set(parts) & set(options.parts)
-        return [Row(name, options.xld) for name in row_names(kind) if wanted and name in options.rows]
+        names = [name for name in row_names(kind) if wanted and name in options.rows]
+        return [Row(name, options.xld) for name in names]
 
-    timed, sized = rows("timed", "times", "conditions"), rows("sized", "sizes")
+    timed, sized = rows("timed", "times", "conditions", "relinks"), rows("sized", "sizes")
     with documented("machine", options.document):
         options.linkers = installed(options.linkers)
     results = []
@@ -155,6 +157,9 @@ def run(options: argparse.Namespace) -> bool:
     if "conditions" in options.parts:
         with documented("conditions", options.document):
             print_conditions(timed, results, options)
+    if "relinks" in options.parts and "xld" in options.linkers:
+        with documented("relinks", options.document):
+            print_relinks(timed, results, options.linkers)
     if sized:
         with documented("sizes", options.document):
             print_sizes(sized, options.linkers)

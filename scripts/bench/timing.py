@@ -110,6 +110,19 @@ def median(costs: list[Cost]) -> Cost:
                 statistics.median(cost.memory for cost in costs))
 
 
+def prepare(folder: Path, *command: str | Path) -> None:
+    """Builds the inputs in a folder by a command, unless they are ready."""
+    if (folder / "ready").exists():
+        return
+    log = BENCH / f"scratch/{folder.name}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    progress("")
+    print(f"building the inputs of {folder.name}, once (log: {log})", file=sys.stderr)
+    with log.open("w") as stream:
+        if subprocess.run(command, check=False, stdout=stream, stderr=stream).returncode:
+            sys.exit(f"cannot build {folder.name}; see {log}")
+
+
 class Row:
     """A workload whose links are saved as response files; see `workloads`."""
 
@@ -117,21 +130,8 @@ class Row:
         self.name = name
         self.xld = xld
         self.folder = BENCH / "rows" / name
-        if not (self.folder / "ready").exists():
-            self.prepare()
+        prepare(self.folder, HERE / "workloads", "prepare", name)
         self.links = sorted(self.folder.glob("*.args"), key=lambda path: int(path.stem))
-
-    def prepare(self) -> None:
-        """Builds the inputs."""
-        log = BENCH / f"scratch/{self.name}.log"
-        log.parent.mkdir(parents=True, exist_ok=True)
-        progress("")
-        print(f"building the inputs of {self.name}, once (log: {log})", file=sys.stderr)
-        with log.open("w") as stream:
-            done = subprocess.run([HERE / "workloads", "prepare", self.name], check=False,
-                                  stdout=stream, stderr=stream)
-        if done.returncode:
-            sys.exit(f"cannot build {self.name}; see {log}")
 
     def program(self, linker: str) -> Path:
         """The executable of a linker."""
