@@ -283,7 +283,7 @@ static const Option rows[] = {
    ONLY_AARCH64},
 
   HEADING("RISC-V"),
-  {"relax-gp", NULL, "Reach data through the global pointer (default)", YES(relax_gp), ONLY_RISCV},
+  {"relax-gp", NULL, "Use the global pointer even if nothing sets it", YES(relax_gp), ONLY_RISCV},
   {"no-relax-gp", NULL, "Leave the global pointer alone", NO(relax_gp), ONLY_RISCV},
   {"check-uleb128", NULL, "Warn of ULEB128 addends from old assemblers", ON(check_uleb128),
    ONLY_RISCV},
