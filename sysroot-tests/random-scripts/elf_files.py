@@ -179,6 +179,8 @@ def read_symbols(isa: Isa, sections: list[Section]) -> dict[str, tuple[int, str]
 
 def find_load_address(section: Section, offset: int, segments: list[Segment]) -> int:
     for segment in (segment for segment in segments if segment.type == PT_LOAD):
+        if not section.size:  # it may seem to lie in either of two segments
+            break
         distance = section.address - segment.address
         if 0 <= distance <= segment.memory_size - section.size and (
             section.type == NOBITS or offset - segment.offset == distance

@@ -234,7 +234,7 @@ class Generator:
                 line = self.assignment()
             elif roll < 0.88 or not is_plain:
                 line = self.advance()
-            elif roll < 0.96:
+            elif roll < 0.96 or self.lines[-1].endswith("{"):
                 line = f"{self.pick('BYTE', 'SHORT', 'LONG', 'QUAD')}({self.expression(1)})"
             else:
                 line = f"FILL({self.fill()})"
@@ -283,7 +283,8 @@ class Generator:
             self.lines.append(f"    *({self.pattern(family)})")
         else:
             self.body(family)
-        if "SUBALIGN" in heading:  # or the padding of a trial pass decides if GNU ld keeps it
+        # Padding that appears only in its trial pass would make GNU ld keep an empty section.
+        if "ONLY_IF" not in heading and any("SUBALIGN" in line for line in self.lines):
             self.lines.append("    . += 1;")
         if self.lines[-1].startswith("    ."):  # GNU ld forgets to fill a gap before an orphan
             self.lines.append('    ASSERT(1, "holds");')

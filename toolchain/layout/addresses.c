@@ -354,8 +354,7 @@ static void end_relro_on_page(Layout *layout) {
   u64 trial_start = data->start;
   u64 goal = align_up(data->relro_end, data->max_page_size);
   u64 start = goal - data->relro_offset;
-  for (u32 i = layout->plans.count; i-- > 0;) {
-    const Plan *plan = layout->plans.items[i];
+  for (Plan *plan = layout->absolute->earlier; plan != layout->absolute; plan = plan->earlier) {
     if (plan->is_kept && (plan->kind & KIND_ALLOCATED) && plan->output.address >= trial_start &&
         plan->output.address < data->relro_end - data->relro_offset)
       start = (start - memory_size(plan)) & -plan->output.alignment;
@@ -373,8 +372,12 @@ static bool has_relro_contents(const Layout *layout) {
   const DataSegment *data = &layout->data;
   for (u32 i = data->first_plan; i < data->end_plan; i++) {
     const Plan *plan = layout->plans.items[i];
-    if (plan->has_bytes && plan->first_member && occupies_memory(plan))
-      return true;
+    if (!plan->has_bytes || !occupies_memory(plan))
+      continue;
+    FOR_EACH_STEP(step, &plan->body) {
+      if (step->kind == STEP_INPUTS && step->rule->description && step->rule->members.count)
+        return true;
+    }
   }
   return false;
 }

@@ -45,10 +45,9 @@ static int compare_plans(const void *left, const void *right, UNUSED const void 
 // around: for each segment but the first, the first section follows the last.
 static const StringVec *add_listed_members(Layout *layout, const PhdrDescription *phdr, u32 type,
                                            const StringVec *inherited) {
-  VEC_FOR_EACH (plan, layout->plans) {
-    if (!inherited && (*plan)->phdrs->count)
-      inherited = (*plan)->phdrs;
-  }
+  for (Step *step = layout->steps.next; !inherited && step != &layout->steps; step = step->next)
+    if (step->kind == STEP_OUTPUT && step->plan->phdrs->count)
+      inherited = step->plan->phdrs;
   VEC_FOR_EACH (item, layout->plans) {
     Plan *plan = *item;
     if (plan->phdrs->count)
