@@ -81,3 +81,24 @@ on_isas "$X86" "the size of a library's variable is the one at run time" sizes
   link_both ld -o app user.o
   refute_match '\.got' "$(readelf -SW app)"
 }
+
+header() {
+  readelf -hlW "$1" | grep -E 'Class|Machine|Entry|LOAD'
+}
+
+@test "a 32-bit file can hold 64-bit code, and a script's format wins over -m" {
+  user $'movabs $value, %rax\n.data\nvalue: .quad _start'
+  link_both ld --oformat elf32-i386 -o app user.o
+  assert_same header app
+  assert_match ELF32
+  assert_same section_bytes app .text
+  assert_same symbol_address app _start
+  xld_fails 'only as a static executable' ld --oformat elf32-i386 -pie -o pie user.o
+
+  use_isa i386
+  user 'ret'
+  use_isa x86_64
+  echo 'OUTPUT_FORMAT(elf32-i386) OUTPUT_ARCH(i386) SECTIONS { .text 0x100000 : { *(.text) } }' >app.ld
+  link_both ld -T app.ld -o app user.o
+  assert_same header app
+}

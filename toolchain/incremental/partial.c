@@ -39,6 +39,7 @@ static Link *start_link(const Link *whole, const StateHeader *header) {
   Link *link = NEW(Link);
   *link = (Link){.options = whole->options,
                  .target = whole->target,
+                 .container = whole->container,
                  .word_size = whole->word_size,
                  .is_pic = whole->is_pic,
                  .is_dynamic = header->is_dynamic,

@@ -213,9 +213,10 @@ void assign_file_offsets(Link *link) {
   number_outputs(link);
   if (is_flat(link))
     return;
-  u64 table_start = elf_header_size(link->word_size);
+  u64 table_start = elf_header_size(link->container->word_size);
   Cursor cursor = {layout, headers_size(layout), table_start,
-                   table_start + (u64)layout->segments.count * elf_segment_size(link->word_size)};
+                   table_start +
+                       (u64)layout->segments.count * elf_segment_size(link->container->word_size)};
   VEC_FOR_EACH (plan, layout->segments) {
     VEC_PUSH(link->segments, start_segment(layout, plan));
   }
@@ -245,8 +246,8 @@ void assign_file_offsets(Link *link) {
 
   link->file_size = cursor.offset;
   if (!link->options.z.nosectionheader) {
-    link->section_table_offset = align_up(cursor.offset, link->word_size);
-    link->file_size =
-        link->section_table_offset + (u64)link->header_count * elf_section_size(link->word_size);
+    link->section_table_offset = align_up(cursor.offset, link->container->word_size);
+    link->file_size = link->section_table_offset +
+                      (u64)link->header_count * elf_section_size(link->container->word_size);
   }
 }

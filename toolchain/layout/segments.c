@@ -3,7 +3,7 @@
 #include "layout/plan.h"
 
 u64 headers_size(const Layout *layout) {
-  u32 word_size = layout->link->word_size;
+  u32 word_size = layout->link->container->word_size;
   if (is_flat(layout->link))
     return 0;
   return elf_header_size(word_size) + (u64)layout->reserved_segments * elf_segment_size(word_size);

@@ -38,6 +38,7 @@ typedef struct {
 struct Link {
   Options options;
   const Target *target;
+  const Target *container; // whose headers and symbols the file has: `target`, or its sibling
   Script script;
   u32 word_size;
   bool is_pic;     // PIE or shared

@@ -63,7 +63,8 @@ static bool misses_null(const Link *link, const Site *site, const RelocInfo *inf
   return link->target->strict_addresses && link->is_pic && !(info->flags & RELOC_ABSOLUTE) &&
          (site->traits & (TRAIT_UNDEFINED | TRAIT_REPORTED)) == TRAIT_UNDEFINED &&
          !is_writable(site->section) &&
-         (!link->target->implicit_addends || info->flags & RELOC_USES_GOT_BASE);
+         (!link->target->implicit_addends ||
+          (info->flags & RELOC_USES_GOT_BASE && is_shared(link)));
 }
 
 static bool may_stay_null(const Link *link, const Symbol *symbol) {

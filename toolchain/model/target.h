@@ -32,6 +32,7 @@ struct Target {
   const char *const *emulations; // ends in NULL; the first is the default
   const char *const *cpus;       // first parts of triples; ends in NULL
   const char *format;            // for OUTPUT_FORMAT and --oformat
+  const char *sibling_format;    // another that can hold a static executable, or NULL
   const char *architecture;      // for OUTPUT_ARCH
   const char *interpreter;
   u16 machine;

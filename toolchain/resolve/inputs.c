@@ -207,11 +207,31 @@ static const Target *target_of_first_object(Link *link) {
   return target ? target : target_of_script(link, &link->script);
 }
 
+static bool are_siblings(const Target *a, const Target *b) {
+  return a && b && a->sibling_format && equal_strings(a->sibling_format, b->format);
+}
+
+// Boot loaders want 64-bit code in a 32-bit file, so between siblings the objects say what the code
+// is, and the format only says what holds it.
+static void choose_among_siblings(Link *link) {
+  const char *format = link->options.output_format;
+  format = format ? format : link->script.output_format;
+  const Target *declared = format ? link->loader->hooks->for_format(format) : NULL;
+  if (!declared || !declared->sibling_format ||
+      (link->target && !are_siblings(link->target, declared)))
+    return;
+  const Target *found = target_of_first_object(link);
+  if (found == declared || are_siblings(found, declared))
+    link->target = found;
+  link->container = declared;
+}
+
 static void choose_target(Link *link) {
   const LoadHooks *hooks = link->loader->hooks;
   const Script *script = &link->script;
   const char *format = link->options.output_format;
   const char *architecture = script->output_arch ? script->output_arch : link->options.architecture;
+  choose_among_siblings(link);
   if (!link->target && format)
     link->target = hooks->for_format(format);
   if (!link->target && script->output_format)
@@ -226,6 +246,8 @@ static void choose_target(Link *link) {
     link->target = hooks->host;
   if (!link->target)
     fatal("cannot tell which target to link for; name one with -m or --target");
+  if (!link->container)
+    link->container = link->target;
 }
 
 static void check_output_format(const Link *link) {
@@ -240,7 +262,7 @@ static void check_output_format(const Link *link) {
   const Target *target = link->loader->hooks->for_format(format);
   if (!target)
     fatal("target %s not found; --help lists the output formats", format);
-  if (target != link->target)
+  if (target != link->container)
     (options->output_format ? report_error : report_warning)(
         "the output format %s conflicts with the emulation, which writes %s", format,
         link->target->format);

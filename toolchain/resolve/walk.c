@@ -278,4 +278,10 @@ void resolve_symbols(Link *link) {
     link->is_dynamic = needs_dynamic_section(link);
   }
   bind_default_versions(link);
+  const Options *options = &link->options;
+  if (link->container != link->target && (link->is_dynamic || options->kind != OUTPUT_EXECUTABLE ||
+                                          options->emit_relocs || options->incremental))
+    fatal("the output format %s conflicts with the emulation: it can hold %s code only as a static "
+          "executable, without --emit-relocs or --incremental",
+          link->container->format, link->target->format);
 }

@@ -119,7 +119,7 @@ static void write_symbols(const Link *link, const Section *section, u32 part, u8
     SymbolRecord record = entry_record(link, run, entry);
     record.elf.name = entry->name_size ? (u32)name : 0;
     name += entry->name_size;
-    out = put_elf_symbol(out, link->word_size, &record.elf);
+    out = put_elf_symbol(out, link->container->word_size, &record.elf);
   }
 }
 
@@ -551,7 +551,7 @@ static Section *new_table(SymbolTable *table, const char *name, u32 type, u32 en
     offsets[i + 1] =
         offsets[i] + (entry_size ? (u64)run->entries.count * entry_size : run->names_size);
   }
-  u32 alignment = MAX(1, MIN(entry_size, table->link->word_size));
+  u32 alignment = MAX(1, MIN(entry_size, table->link->container->word_size));
   Section *section = new_synthetic(
       table->link, name, type, 0, alignment,
       (Synthetic){.write = write, .context = table, .part_count = count, .part_offsets = offsets});
@@ -581,8 +581,8 @@ static bool may_need_section_indexes(const SymbolTable *table) {
 static void add_sections(SymbolTable *table, u32 first_global) {
   Link *link = table->link;
   bool has_indexes = may_need_section_indexes(table);
-  Section *symbols =
-      new_table(table, ".symtab", SHT_SYMTAB, elf_symbol_size(link->word_size), write_symbols);
+  Section *symbols = new_table(table, ".symtab", SHT_SYMTAB,
+                               elf_symbol_size(link->container->word_size), write_symbols);
   Section *names = new_table(table, ".strtab", SHT_STRTAB, 0, write_names);
   if (names->size > UINT32_MAX)
     fatal("the names of the symbols take more than 4 GiB; link with -x or -s");
@@ -629,7 +629,7 @@ static void note_local_run(const SymbolTable *table, u32 index) {
 
 bool render_local_symbols(Link *link, File *file, LocalSymbols old, Bytes *records, Bytes *names) {
   SymbolTable *table = start_table(link);
-  u32 size = elf_symbol_size(link->word_size);
+  u32 size = elf_symbol_size(link->container->word_size);
   if (has_locals(table))
     add_slices(table, file, 1, file->elf.first_global);
   Run *run = NEW(Run);

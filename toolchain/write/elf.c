@@ -2,6 +2,7 @@
 // cache, and then handed to the kernel, so no pass reads the output back. The build ID is the hash
 // of the chunks' hashes; their bounds depend on the layout alone.
 #include "base/hash.h"
+#include "model/target.h"
 #include "write/headers.h"
 #include "write/render.h"
 #include "write/write.h"
@@ -60,7 +61,7 @@ static void plan_chunks(Writer *writer, bool inside_members) {
     u64 base = stretch->output->offset;
     cover(writer, base + stretch->begin.offset, base + stretch->end.offset)->last++;
   }
-  u64 step = HEADERS_PER_CHUNK * (u64)elf_section_size(link->word_size);
+  u64 step = HEADERS_PER_CHUNK * (u64)elf_section_size(link->container->word_size);
   for (u64 at = link->section_table_offset; at && at < link->file_size; at += step)
     cover(writer, at, MIN(at + step, link->file_size));
 }
@@ -87,7 +88,7 @@ static void write_chunk(void *context, u32 index) {
   memset(out + done, 0, size - done);
   u64 table = link->section_table_offset;
   if (table && chunk->end > table) {
-    u64 start = MAX(table, chunk->begin), entry_size = elf_section_size(link->word_size);
+    u64 start = MAX(table, chunk->begin), entry_size = elf_section_size(link->container->word_size);
     put_section_table(link, (u32)((start - table) / entry_size),
                       (u32)((chunk->end - table) / entry_size), out + (start - chunk->begin));
   }

@@ -67,19 +67,19 @@ static u8 os_abi(const Link *link) {
 }
 
 u64 file_headers_size(const Link *link) {
-  return elf_header_size(link->word_size) +
-         (u64)link->segments.count * elf_segment_size(link->word_size);
+  return elf_header_size(link->container->word_size) +
+         (u64)link->segments.count * elf_segment_size(link->container->word_size);
 }
 
 void put_file_headers(const Link *link, u8 *out) {
-  u32 word_size = link->word_size, segments = link->segments.count;
+  u32 word_size = link->container->word_size, segments = link->segments.count;
   u32 sections = link->section_table_offset ? link->header_count : 0;
   const u8 identity[EI_NIDENT] = {
       ELFMAG0,     ELFMAG1,    ELFMAG2,     ELFMAG3, word_size == 8 ? ELFCLASS64 : ELFCLASS32,
       ELFDATA2LSB, EV_CURRENT, os_abi(link)};
   memcpy(out, identity, EI_NIDENT);
   put16(out + EI_NIDENT, file_type(link));
-  put16(out + EI_NIDENT + 2, link->target->machine);
+  put16(out + EI_NIDENT + 2, link->container->machine);
   put32(out + EI_NIDENT + 4, EV_CURRENT);
   out = put_word(out + EI_NIDENT + 8, word_size, link->entry_address);
   out = put_word(out, word_size, segments ? elf_header_size(word_size) : 0);
@@ -144,6 +144,6 @@ void put_section_table(const Link *link, u32 first, u32 end, u8 *out) {
                         : output->headers
                             ? output->headers->header(link, output, index - output->index)
                             : section_header(output);
-    out = put_elf_section(out, link->word_size, &header);
+    out = put_elf_section(out, link->container->word_size, &header);
   }
 }
