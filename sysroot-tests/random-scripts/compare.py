@@ -29,6 +29,7 @@ LARGEST_IMAGE = 1 << 20
 REFUSED = ["refused"]
 # With these GNU ld says that the script makes no sense, though it may still write a file.
 UNSOUND = re.compile("TLS sections are not adjacent|can't be allocated in segment|adjusted to")
+UNLOADED = [".info", ".out12"]  # moving the location counter allocates them, but does not load them
 UNUSED_SYMBOLS = ["_TLS_MODULE_BASE_"]  # GNU ld defines them even if nothing refers to them
 
 
@@ -83,7 +84,7 @@ def flat_image(program: Program) -> bytes | None:
     loaded = [s for s in program.sections if s.flags & ALLOC and s.type != NOBITS and s.size]
     start = min((s.load_address for s in loaded), default=0)
     size = max((s.load_address + s.size for s in loaded), default=0) - start
-    if size > LARGEST_IMAGE:
+    if size > LARGEST_IMAGE or any(s.name in UNLOADED for s in loaded):
         return None
     image = bytearray(size)
     for s in loaded:

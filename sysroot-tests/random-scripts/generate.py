@@ -249,7 +249,7 @@ class Generator:
             parts.append(self.pick("", "0", "0 (INFO)"))
         elif is_movable and not self.regions and self.chance(0.15):
             parts.append(self.pick(self.fresh_address(), f"ALIGN({self.alignment()})", ". + 8"))
-        if is_movable and FAMILIES[family][1] and self.chance(0.1):
+        if is_movable and FAMILIES[family][1] and family != ".init_array" and self.chance(0.1):
             parts.append(self.pick("(NOLOAD)", "(NOLOAD)", "(READONLY)", "(COPY)"))
         parts.append(":")
         if is_movable and not self.regions and not self.has_phdrs and self.chance(0.12):

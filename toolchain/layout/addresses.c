@@ -410,43 +410,61 @@ static void run_script(Layout *layout) {
 
 // ---- Repeating until nothing changes ----
 
-// Remembers the values of this run, and returns the name of one that differs from the last.
-static const char *find_change(Layout *layout) {
-  const char *changed = NULL;
+typedef struct {
+  const char *changed; // the name of something that differs from the pass before, or NULL
+  u64 digest;          // of all the values
+} Outcome;
+
+static void note_value(Outcome *outcome, u64 *settled, u64 value, const char *name) {
+  if (value != *settled)
+    outcome->changed = name;
+  *settled = value;
+  outcome->digest = (outcome->digest << 23 ^ outcome->digest >> 41 ^ value) * 0x9e3779b97f4a7c15;
+}
+
+static Outcome note_values(Layout *layout) {
+  Outcome outcome = {0};
   VEC_FOR_EACH (item, layout->variables) {
     Variable *variable = *item;
-    u64 value = absolute_value(variable->value);
-    if (value != variable->settled)
-      changed = variable->symbol->name;
-    variable->settled = value;
+    note_value(&outcome, &variable->settled, absolute_value(variable->value),
+               variable->symbol->name);
   }
-  VEC_FOR_EACH (item, layout->plans) {
-    Plan *plan = *item;
+  FOR_EACH_OUTPUT(plan, layout) {
     const OutputSection *output = &plan->output;
-    u64 now[LENGTH(plan->settled)] = {output->address, output->load_address, output->size};
-    if (memcmp(now, plan->settled, sizeof(now)) != 0)
-      changed = output->name;
-    memcpy(plan->settled, now, sizeof(now));
+    note_value(&outcome, &plan->settled[0], output->address, output->name);
+    note_value(&outcome, &plan->settled[1], output->load_address, output->name);
+    note_value(&outcome, &plan->settled[2], output->size, output->name);
   }
-  return changed;
+  return outcome;
+}
+
+// A chain of forward references takes a pass for each link.
+static u64 settle_values(Layout *layout) {
+  u32 limit = MAX_PASSES + MIN(layout->variables.count, 10 * MAX_PASSES);
+  for (u32 passes = 0;; passes++) {
+    Outcome outcome = note_values(layout);
+    if (!outcome.changed)
+      return outcome.digest;
+    if (passes == limit)
+      fatal("the linker script does not settle: `%s' keeps changing", outcome.changed);
+    run_pass(layout);
+  }
 }
 
 void settle_addresses(Layout *layout) {
   enum { FREE_TRIES = 4 }; // after these the room for headers only grows
-  u32 limit = MAX_PASSES + MIN(layout->variables.count, 10 * MAX_PASSES);
-  for (u32 tries = 0;; tries++) {
+  u64 last_digest = 0;
+  for (u32 tries = 0; tries < MAX_PASSES; tries++) {
     run_script(layout);
+    u64 digest = settle_values(layout);
     plan_segments(layout);
-    const char *changed = find_change(layout);
     u32 count = layout->segments.count;
     if (count > layout->reserved_segments ||
-        (count < layout->reserved_segments && tries < FREE_TRIES)) {
+        (count < layout->reserved_segments && tries < FREE_TRIES))
       layout->reserved_segments = count;
-      changed = "SIZEOF_HEADERS";
-    }
-    if (!changed && tries)
+    else if (tries && digest == last_digest)
       return;
-    if (tries >= limit)
-      fatal("the linker script does not settle: `%s' keeps changing", changed);
+    last_digest = digest;
   }
+  fatal("the linker script does not settle: the start of the data segment keeps changing");
 }

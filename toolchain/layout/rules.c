@@ -112,8 +112,18 @@ static void match_file(void *context, u32 index) {
   const Link *link = layout->link;
   const StringVec *named = &link->options.discarded_sections;
   bool discards_orphans = link->options.orphan_handling == ORPHANS_DISCARD, has_discarded = false;
-  VEC_FOR_EACH (item, link->objects.items[index]->sections) {
-    Section *section = *item;
+  const SectionVec *sections = &link->objects.items[index]->sections;
+  for (u32 i = 0; i < sections->count; i++) {
+    enum { AHEAD = 8 };
+    if (i + 2 * AHEAD < sections->count) {
+      __builtin_prefetch(&sections->items[i + 2 * AHEAD]->rule, 1);
+      __builtin_prefetch(&sections->items[i + 2 * AHEAD]->name);
+    }
+    if (i + AHEAD < sections->count) {
+      __builtin_prefetch(sections->items[i + AHEAD]->name);
+      __builtin_prefetch(sections->items[i + AHEAD]->name + 64);
+    }
+    Section *section = sections->items[i];
     if (section->rule && (section->marks & SECTION_DISCARDED)) { // by an earlier attempt
       section->marks &= ~SECTION_DISCARDED;
       section->live = 1;

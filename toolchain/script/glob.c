@@ -16,7 +16,7 @@ Glob compile_glob(const char *text) {
   GlobKind kind = GLOB_GENERAL;
   if (rest[0] == '*' && !rest[1])
     kind = prefix ? GLOB_PREFIX : GLOB_ANY;
-  else if (rest[0] == '*' && !prefix && !strpbrk(rest + 1, "*?[\\"))
+  else if (rest[0] == '*' && !strpbrk(rest + 1, "*?[\\"))
     kind = GLOB_SUFFIX;
   return (Glob){text, (u32)prefix, kind};
 }
@@ -52,12 +52,12 @@ bool match_glob(const Glob *glob, const char *name) {
     return true;
   if (glob->kind == GLOB_EXACT)
     return equal_strings(glob->text, name);
-  if (glob->kind == GLOB_SUFFIX)
-    return ends_with(name, glob->text + 1);
   if (strncmp(glob->text, name, glob->prefix_size) != 0)
     return false;
   if (glob->kind == GLOB_PREFIX)
     return true;
   const char *pattern = glob->text + glob->prefix_size, *rest = name + glob->prefix_size;
+  if (glob->kind == GLOB_SUFFIX)
+    return ends_with(rest, pattern + 1);
   return strpbrk(pattern, "[\\") ? fnmatch(pattern, rest, 0) == 0 : match_stars(pattern, rest);
 }

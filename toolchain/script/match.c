@@ -8,52 +8,56 @@
 
 // ---- The trie ----
 
+// A node is its slot in a hash table, in which it is found by its parent and its letter.
 typedef struct {
-  u32 first_child;
-  u32 sibling;
+  u32 key; // 0 in a free slot
   u32 first_entry;
-  char letter;
 } TrieNode;
 
 typedef struct {
   const Glob *glob;
-  u32 next; // at the same node, with a higher rank
+  u32 next;      // at the same node, with a higher rank
+  GlobKind kind; // what is left to check there
 } TrieEntry;
 
-// Node 0 is the root, and ranks start at 1, so 0 ends every list.
+// Slot 0 is the root, and ranks start at 1, so 0 ends every list.
 typedef struct {
-  VEC(TrieNode) nodes;
+  TrieNode *nodes;
+  u32 mask;
   TrieEntry *entries; // by rank
 } Trie;
 
-static u32 find_child(const Trie *trie, u32 node, char letter) {
-  u32 child = trie->nodes.items[node].first_child;
-  while (child && trie->nodes.items[child].letter != letter)
-    child = trie->nodes.items[child].sibling;
-  return child;
+// The child's slot, or the free one that it would get.
+ALWAYS_INLINE u32 child_slot(const Trie *trie, u32 key) {
+  u32 slot = (u32)(key * 0x9e3779b97f4a7c15ULL >> 32) & trie->mask;
+  while (trie->nodes[slot].key != key && trie->nodes[slot].key)
+    slot = (slot + 1) & trie->mask;
+  return slot;
 }
 
 // `entries` has a glob for each rank from 1 to `count`.
 static Trie build_trie(TrieEntry *entries, u32 count) {
-  Trie trie = {.entries = entries};
-  trie.nodes.capacity = 4 * count + 1;
-  trie.nodes.items = NEW_ARRAY(TrieNode, trie.nodes.capacity);
-  trie.nodes.count = 1;
+  u64 letters = 2;
+  for (u32 rank = 1; rank <= count; rank++)
+    letters += entries[rank].glob->prefix_size;
+  // Keys have 24 bits for the parent. What does not fit hangs higher up, and is only slower.
+  u32 slots = 1U << MIN(log2_ceil(letters + letters / 8), 24), room = slots - slots / 16;
+  Trie trie = {NEW_ARRAY(TrieNode, slots), slots - 1, entries};
+  trie.nodes[0].key = 1 << 8; // no letter is NUL
   for (u32 rank = count; rank; rank--) {
     const Glob *glob = entries[rank].glob;
-    u32 node = 0;
-    for (u32 i = 0; i < glob->prefix_size; i++) {
-      u32 child = find_child(&trie, node, glob->text[i]);
-      if (!child) {
-        child = trie.nodes.count;
-        TrieNode added = {.sibling = trie.nodes.items[node].first_child, .letter = glob->text[i]};
-        VEC_PUSH(trie.nodes, added);
-        trie.nodes.items[node].first_child = child;
-      }
-      node = child;
+    u32 node = 0, depth = 0;
+    for (; depth < glob->prefix_size; depth++) {
+      u32 key = node << 8 | (u8)glob->text[depth], slot = child_slot(&trie, key);
+      if (!trie.nodes[slot].key && room <= 1)
+        break;
+      room -= !trie.nodes[slot].key;
+      trie.nodes[slot].key = key;
+      node = slot;
     }
-    entries[rank].next = trie.nodes.items[node].first_entry;
-    trie.nodes.items[node].first_entry = rank;
+    entries[rank].kind = depth == glob->prefix_size ? glob->kind : GLOB_GENERAL;
+    entries[rank].next = trie.nodes[node].first_entry;
+    trie.nodes[node].first_entry = rank;
   }
   return trie;
 }
@@ -66,19 +70,21 @@ ALWAYS_INLINE u32 search_trie(const Trie *trie, const char *name, u32 lowest, Ra
   u32 best = UINT32_MAX, node = 0;
   const char *rest = name;
   do {
-    u32 rank = trie->nodes.items[node].first_entry;
+    u32 rank = trie->nodes[node].first_entry;
     for (; rank && rank < best; rank = trie->entries[rank].next) {
-      const Glob *glob = trie->entries[rank].glob;
+      const TrieEntry *entry = &trie->entries[rank];
       if (rank < lowest)
         continue;
-      bool matches =
-          glob->kind == GLOB_EXACT ? !*rest : glob->kind == GLOB_PREFIX || match_glob(glob, name);
+      bool matches = entry->kind == GLOB_EXACT
+                         ? !*rest
+                         : entry->kind == GLOB_PREFIX || match_glob(entry->glob, name);
       if (matches && filter(context, rank))
         best = rank;
     }
-    node = *rest ? find_child(trie, node, *rest) : 0;
-    rest++;
-  } while (node);
+    if (!*rest)
+      break;
+    node = child_slot(trie, node << 8 | (u8)*rest++);
+  } while (trie->nodes[node].key);
   return best == UINT32_MAX ? 0 : best;
 }
 
@@ -115,7 +121,7 @@ static bool match_file(const FilePattern *pattern, const SectionQuery *query, bo
     return wants_member == (query->archive != NULL) && match_glob(&pattern->file, query->file) &&
            (!wants_member || match_glob(&pattern->archive, query->archive));
   }
-  if (match_glob(&pattern->file, query->file))
+  if (pattern->file.kind == GLOB_ANY || match_glob(&pattern->file, query->file))
     return true;
   return query->archive && (in_exclusion || pattern->file.kind == GLOB_EXACT) &&
          match_glob(&pattern->file, query->archive);
