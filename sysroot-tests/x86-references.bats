@@ -102,3 +102,22 @@ header() {
   link_both ld -T app.ld -o app user.o
   assert_same header app
 }
+
+@test "x86_64: a copy of large data keeps its alignment" {
+  compile lib.s <<END
+        .section .lrodata, "al"
+        .byte 1
+        .section .ldata, "awl"
+        .balign 16
+        .globl flag, vector
+        .type flag, @object; .size flag, 1
+        .type vector, @object; .size vector, 16
+vector: .skip 16
+flag:   .byte 1
+$NOTE
+END
+  link_xld ld -shared -o lib.so lib.o
+  user $'mov flag, %al\nmovaps vector, %xmm0'
+  link_xld ld -o app user.o lib.so
+  assert_equal $(($(symbol_address app vector) % 16)) 0
+}

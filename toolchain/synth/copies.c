@@ -33,9 +33,11 @@ static bool is_variable(const ElfSymbol *symbol) {
 
 // A symbol has no alignment of its own: it is at most its section's, and divides its address.
 static u32 alignment_log2_of(const ElfFile *elf, const ElfSymbol *symbol) {
-  u64 limit = symbol->section && symbol->section < elf->section_count
-                  ? elf->sections[symbol->section].alignment
-                  : 64;
+  const ElfSection *section = symbol->section && symbol->section < elf->section_count
+                                  ? &elf->sections[symbol->section]
+                                  : NULL;
+  // Sections of large data start at any address, and then understate what their contents need.
+  u64 limit = section && !(section->flags & SHF_MASKPROC) ? section->alignment : 64;
   return (u32)__builtin_ctzll(symbol->value | 1ULL << MIN(log2_ceil(limit), 30));
 }
 
