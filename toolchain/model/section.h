@@ -140,6 +140,7 @@ struct OutputSection {
   u64 size;
   u64 alignment;
   u64 entry_size;
+  bool has_frames;    // a member has unwind records
   bool has_mergeable; // a member has SHF_MERGE
   u64 offset;         // in the file
   SectionVec members; // live, in address order

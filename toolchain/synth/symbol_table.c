@@ -171,7 +171,7 @@ static inline bool is_plain_label(const ElfFile *elf, const ElfSymbol *symbol) {
   if (symbol->name + 4ULL > elf->names_size)
     return false;
   u32 start = get32(elf->names + symbol->name);
-  return ((u16)start == get16(".L")) | (start == get32("L0\1"));
+  return (int)((u16)start == get16(".L")) | (start == get32("L0\1"));
 }
 
 static bool is_discarded(const SymbolTable *table, const char *name, const Section *section) {
@@ -228,8 +228,9 @@ static void choose_locals(const SymbolTable *table, Slice *slice) {
   const ElfFile *elf = &file->elf;
   bool drops_temporary = table->discard == DISCARD_TEMPORARY && !table->writes_relocs;
   u8 gone = table->writes_relocs ? 0 : TRAIT_DISCARDED;
+  u32 block[BLOCK] = {0};
   for (u32 i = slice->begin; i < slice->end;) {
-    u32 block[BLOCK], count = 0;
+    u32 count = 0;
     for (u32 end = MIN(i + BLOCK, slice->end); i < end; i++) {
       const ElfSymbol *symbol = &elf->symbols[i];
       __builtin_prefetch(symbol + 4 * LOOKAHEAD);
@@ -296,8 +297,9 @@ static void choose_global(const SymbolTable *table, Slice *slice, Symbol *symbol
 
 static void choose_definitions(const SymbolTable *table, Slice *slice) {
   const File *file = slice->file;
+  u32 block[BLOCK] = {0};
   for (u32 i = slice->begin; i < slice->end;) {
-    u32 block[BLOCK], count = 0;
+    u32 count = 0;
     for (u32 end = MIN(i + BLOCK, slice->end); i < end; i++) {
       __builtin_prefetch(file->elf.symbols + i + 4 * LOOKAHEAD);
       u32 index = elf_symbol_section(&file->elf, i);

@@ -113,6 +113,7 @@ static void attach_part(const Link *link, Part *part) {
     }
   }
   section_edits(part->section)->context = part;
+  ATOMIC_OR((u8 *)&part->section->output->has_frames, true);
 }
 
 // A section with FDEs has a CIE, so the CIEs say where each section's records are.
@@ -146,14 +147,6 @@ static void share_cies(Map *leaders, Cie *cie, const Cie *end) {
       *slot = cie;
     cie->leader = ((const Cie *)*slot)->leader;
   }
-}
-
-static bool is_frame_output(const OutputSection *output) {
-  VEC_FOR_EACH (member, output->members) {
-    if ((*member)->marks & SECTION_EH_FRAME)
-      return true;
-  }
-  return false;
 }
 
 static void collect_parts(Link *link, const OutputSection *output) {
@@ -240,7 +233,7 @@ static void trim_parts(void *context, u32 begin, u32 end) {
   }
 }
 
-// ---- Records for the PLT ----
+// ---- Records for the PLT; the lone jumps of a static executable get none ----
 
 static u32 plt_fde_size(const Link *link, PltKind kind) {
   u64 size = PLT_FDE_HEADER_SIZE + link->target->plt->frame_instructions(link, kind).size;
@@ -253,7 +246,7 @@ static void write_plt_frames(const Link *link, const Section *section, UNUSED u3
   u64 cie_address = section_address(cie->leader->section, cie->leader->offset);
   if (cie->leader->section == section)
     memcpy(out, cie->identity.data, cie->identity.size);
-  for (PltKind kind = PLT_LAZY; kind < PLT_KINDS; kind++) {
+  for (PltKind kind = PLT_LAZY; kind < PLT_INDIRECT; kind++) {
     const Section *plt = link->synthesis->plts[kind].section;
     if (!is_present(plt))
       continue;
@@ -270,7 +263,7 @@ static void write_plt_frames(const Link *link, const Section *section, UNUSED u3
 
 static void offer_plt_cie(Link *link, Unwind *unwind) {
   Section *section = unwind->plt_frames;
-  for (PltKind kind = PLT_LAZY; section && section->live && kind < PLT_KINDS; kind++) {
+  for (PltKind kind = PLT_LAZY; section && section->live && kind < PLT_INDIRECT; kind++) {
     if (is_present(link->synthesis->plts[kind].section)) {
       unwind->plt_record.section = section;
       unwind->plt_cie = (Cie){&unwind->plt_record, link->target->plt->cie(link)};
@@ -285,7 +278,7 @@ static void size_plt_frames(Link *link, Unwind *unwind) {
     return;
   if (unwind->plt_cie.leader != &unwind->plt_record)
     section->size = 0;
-  for (PltKind kind = PLT_LAZY; kind < PLT_KINDS; kind++) {
+  for (PltKind kind = PLT_LAZY; kind < PLT_INDIRECT; kind++) {
     if (!is_present(link->synthesis->plts[kind].section))
       continue;
     unwind->plt_fdes[kind] = (u32)section->size;
@@ -378,7 +371,7 @@ void size_unwind_sections(Link *link) {
   offer_plt_cie(link, unwind);
   for_each_object(link, find_parts);
   VEC_FOR_EACH (output, link->outputs) {
-    if (is_frame_output(*output))
+    if ((*output)->has_frames || equal_strings((*output)->name, ".eh_frame"))
       collect_parts(link, *output);
   }
   size_plt_frames(link, unwind);
@@ -393,7 +386,7 @@ void finish_unwind_sections(Link *link) {
     return;
   unwind->rows = NEW_ARRAY(u64, unwind->row_count);
   u64 *row = unwind->rows + unwind->row_count;
-  for (PltKind kind = PLT_LAZY; unwind->plt_cie.leader && kind < PLT_KINDS; kind++) {
+  for (PltKind kind = PLT_LAZY; unwind->plt_cie.leader && kind < PLT_INDIRECT; kind++) {
     const Section *plt = link->synthesis->plts[kind].section;
     if (is_present(plt))
       *--row = table_row(unwind, plt, plt->address,
