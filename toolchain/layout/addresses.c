@@ -291,7 +291,7 @@ static bool run_output(Scope *outer, Plan *plan) {
   output->fills.count = 0;
   if (plan->description->fill)
     start_fill(&scope, fill_pattern(layout, plan->description->fill, scope.dot));
-  FOR_EACH_STEP(step, &plan->body) {
+  FOR_EACH_STEP (step, &plan->body) {
     run_step(&scope, step);
   }
   output->size = scope.dot - output->address;
@@ -337,7 +337,7 @@ static void run_pass(Layout *layout) {
   }
   Scope scope = {.layout = layout, .section = layout->absolute};
   u64 symbol_dot = 0;
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind != STEP_OUTPUT)
       run_outer_step(&scope, step, &symbol_dot);
     else if (is_listed(step->plan) && run_output(&scope, step->plan))
@@ -374,7 +374,7 @@ static bool has_relro_contents(const Layout *layout) {
     const Plan *plan = layout->plans.items[i];
     if (!plan->has_bytes || !occupies_memory(plan))
       continue;
-    FOR_EACH_STEP(step, &plan->body) {
+    FOR_EACH_STEP (step, &plan->body) {
       if (step->kind == STEP_INPUTS && step->rule->description && step->rule->members.count)
         return true;
     }
@@ -429,7 +429,7 @@ static Outcome note_values(Layout *layout) {
     note_value(&outcome, &variable->settled, absolute_value(variable->value),
                variable->symbol->name);
   }
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     const OutputSection *output = &plan->output;
     note_value(&outcome, &plan->settled[0], output->address, output->name);
     note_value(&outcome, &plan->settled[1], output->load_address, output->name);

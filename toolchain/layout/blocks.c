@@ -64,7 +64,7 @@ static void measure_range(void *context, u32 begin, u32 end) {
 static void summarize_plan(const Layout *layout, Plan *plan) {
   u32 absent = 0;
   plan->has_bytes = false;
-  FOR_EACH_STEP(step, &plan->body) {
+  FOR_EACH_STEP (step, &plan->body) {
     if (step->kind != STEP_INPUTS && step->kind != STEP_DATA)
       continue;
     for (u32 i = 0; i < step->rule->block_count; i++) {

@@ -77,7 +77,7 @@ static void locate_tls(const Layout *layout) {
 static void list_outputs(const Layout *layout) {
   Link *link = layout->link;
   link->outputs.count = 0;
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (!plan->is_kept)
       continue;
     // Moving the location counter allocates a section.
@@ -125,7 +125,7 @@ static Plan *nearby_plan(const Plan *plan, u64 address) {
 static void rehome_symbols(const Layout *layout) {
   Plan *before = NULL;
   Plan *after = NULL;
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (can_be_home(plan)) {
       before = plan;
       after = NULL;

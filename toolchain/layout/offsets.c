@@ -38,9 +38,11 @@ static ElfSegment start_segment(const Layout *layout, const SegmentPlan *plan) {
 // Extends the segment backwards over the headers.
 static void include_headers(const Cursor *cursor, const SegmentPlan *plan, ElfSegment *segment) {
   u64 start = plan->has_file_header ? 0 : cursor->table_start;
-  u64 size = (plan->count ? segment->offset : cursor->table_end) - start;
+  u64 end = plan->type == PT_LOAD ? headers_size(cursor->layout) : cursor->table_end;
+  u64 size = (plan->count ? segment->offset : end) - start;
   segment->offset = start;
-  segment->file_size = segment->memory_size = size;
+  segment->file_size = end - start;
+  segment->memory_size = size;
   if (!plan->count)
     return;
   if (segment->address < size || (!plan->has_load_address && segment->load_address < size))
@@ -64,8 +66,6 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
     include_headers(cursor, plan, segment);
 
   u64 lead = segment->memory_size;
-  if (lead)
-    segment->file_size = cursor->table_end - segment->offset;
   u64 first_load_address = plan->count ? member(layout, plan, 0)->output.load_address : 0;
   for (u32 i = 0; i < plan->count; i++) {
     Plan *section = member(layout, plan, i);

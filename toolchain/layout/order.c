@@ -79,30 +79,60 @@ static Ordering pattern_ordering(const Link *link, const SectionPattern *pattern
   return (Ordering){kind == SORT_UNSPECIFIED ? SORT_NONE : kind, pattern->reverse};
 }
 
+static bool same_ordering(Ordering a, Ordering b) {
+  return a.kind == b.kind && a.reverse == b.reverse;
+}
+
 typedef struct Node {
   u32 member;
   struct Node *children[2];
 } Node;
 
+// The tree's right edge gets long. A search by `usual` leaves it at the first node that is greater,
+// which is one of the `peaks`: those that are greater than all before them.
 typedef struct {
   Section **members;
   Node *root;
   Node **end;
   u32 count;
+  Comparison usual;
+  VEC(Node *) peaks;
 } Tree;
 
-static void add_node(Tree *tree, u32 member, const Comparison *comparison) {
-  bool is_sorted = comparison->ordering.kind != SORT_NONE || comparison->description->sort_files;
-  Node **place = is_sorted ? &tree->root : tree->end;
-  while (*place) {
-    int order = compare_members(&tree->members[member], &tree->members[(*place)->member], comparison);
-    place = &(*place)->children[order >= 0];
+static bool goes_before(const Tree *tree, u32 member, const Node *node, const Comparison *by) {
+  return compare_members(&tree->members[member], &tree->members[node->member], by) < 0;
+}
+
+static Node **leave_edge(const Tree *tree, u32 member) {
+  u32 low = 0;
+  for (u32 high = tree->peaks.count; low < high;) {
+    u32 middle = (low + high) / 2;
+    if (goes_before(tree, member, tree->peaks.items[middle], &tree->usual))
+      high = middle;
+    else
+      low = middle + 1;
   }
+  return low < tree->peaks.count ? &tree->peaks.items[low]->children[0] : tree->end;
+}
+
+static void add_node(Tree *tree, u32 member, const Comparison *comparison) {
+  Ordering ordering = comparison->ordering;
+  Node **place = &tree->root;
+  if (ordering.kind == SORT_NONE && !comparison->description->sort_files)
+    place = tree->end;
+  else if (same_ordering(ordering, tree->usual.ordering))
+    place = leave_edge(tree, member);
+  while (*place)
+    place = &(*place)->children[!goes_before(tree, member, *place, comparison)];
   *place = NEW(Node);
   (*place)->member = member;
   tree->count++;
-  if (place == tree->end)
-    tree->end = &(*place)->children[1];
+  if (place != tree->end)
+    return;
+  tree->end = &(*place)->children[1];
+  if (!tree->peaks.count ||
+      goes_before(tree, tree->peaks.items[tree->peaks.count - 1]->member, *place, &tree->usual))
+    VEC_PUSH(tree->peaks, *place);
 }
 
 // Patterns that sort differently define no order. GNU ld's result is that of adding a section to a
@@ -111,6 +141,10 @@ static void add_node(Tree *tree, u32 member, const Comparison *comparison) {
 static void sort_mixed(const Link *link, Rule *rule) {
   SectionVec *members = &rule->members;
   Tree tree = {duplicate(members->items, members->count * sizeof(Section *)), .end = &tree.root};
+  VEC_FOR_EACH (pattern, rule->description->patterns) {
+    if (pattern_ordering(link, pattern).kind != SORT_NONE || !tree.usual.description)
+      tree.usual = (Comparison){rule->description, pattern_ordering(link, pattern)};
+  }
   for (u32 i = 0; i < members->count; i++) {
     VEC_FOR_EACH (pattern, rule->description->patterns) {
       if (match_glob(&pattern->name, members->items[i]->name))
@@ -135,9 +169,7 @@ bool sort_as_described(const Link *link, Rule *rule) {
   const InputDescription *description = rule->description;
   Comparison comparison = {description, pattern_ordering(link, description->patterns.items)};
   VEC_FOR_EACH (pattern, description->patterns) {
-    Ordering ordering = pattern_ordering(link, pattern);
-    if (ordering.kind != comparison.ordering.kind ||
-        ordering.reverse != comparison.ordering.reverse) {
+    if (!same_ordering(pattern_ordering(link, pattern), comparison.ordering)) {
       sort_mixed(link, rule);
       return true;
     }

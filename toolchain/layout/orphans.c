@@ -99,7 +99,7 @@ static Plan *last_alike(const Adoption *adoption, u32 kind, u32 mask, u32 type) 
 static Plan *tls_neighbour(const Adoption *adoption, u32 kind) {
   Plan *found = NULL;
   bool seen = false;
-  FOR_EACH_STEP(step, &adoption->layout->steps) {
+  FOR_EACH_STEP (step, &adoption->layout->steps) {
     if (step->kind != STEP_OUTPUT)
       continue;
     u32 other = apparent_kind(adoption, step->plan);
@@ -138,7 +138,7 @@ static Plan *most_alike(const Adoption *adoption, u32 kind, u32 type, Plan **exa
 // Dynamic relocations go with the others, but before those of the PLT.
 static Plan *relocations_neighbour(const Layout *layout) {
   Plan *found = NULL;
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind != STEP_OUTPUT || step->plan->is_disabled)
       continue;
     const char *name = step->plan->output.name;

@@ -124,7 +124,7 @@ static void describe_plans(Layout *layout) {
     if (rule->description && rule->members.count && !rule->plan->first_member)
       rule->plan->first_member = rule->members.items[0];
   }
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind == STEP_OUTPUT)
       step->plan->makeup = step->plan->lasting_makeup;
   }
@@ -132,7 +132,7 @@ static void describe_plans(Layout *layout) {
     if ((*section)->output)
       add_to_makeup(&(*section)->output->plan->makeup, *section);
   }
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind == STEP_OUTPUT && step->plan->first_member)
       describe_output(layout, step->plan);
   }
@@ -166,7 +166,7 @@ static void apply_section_alignments(const Layout *layout) {
 // A section that says nothing of its place is loaded where the one before it in its region is.
 static void list_plans(Layout *layout) {
   const Plan *previous = NULL;
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind != STEP_OUTPUT)
       continue;
     Plan *plan = step->plan;
@@ -184,7 +184,7 @@ static void list_plans(Layout *layout) {
 void list_members(Plan *plan) {
   SectionVec members = {0};
   bool adjacent = !plan->absent;
-  FOR_EACH_STEP(step, &plan->body) {
+  FOR_EACH_STEP (step, &plan->body) {
     if ((step->kind != STEP_INPUTS && step->kind != STEP_DATA) || !step->rule->members.count)
       continue;
     if (!members.items)
@@ -196,7 +196,7 @@ void list_members(Plan *plan) {
   if (!adjacent) {
     members.items = NEW_ARRAY(Section *, members.count);
     members.count = 0;
-    FOR_EACH_STEP(step, &plan->body) {
+    FOR_EACH_STEP (step, &plan->body) {
       if (step->kind != STEP_INPUTS && step->kind != STEP_DATA)
         continue;
       VEC_FOR_EACH (member, step->rule->members) {
@@ -249,7 +249,7 @@ void place_sections(Link *link) {
     open_used_plans(layout);
   apply_section_starts(layout);
   open_used_plans(layout);
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (!plan->first_member || plan->has_leading_data)
       describe_output(layout, plan);
   }
@@ -258,13 +258,13 @@ void place_sections(Link *link) {
   list_plans(layout);
   if (link->options.incremental)
     divide_into_shares(layout);
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (!layout->text && !is_relocatable(link) && equal_strings(plan->output.name, ".text")) {
       layout->text = plan;
       describe_output(layout, plan);
     }
   }
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     list_members(plan);
     VEC_PUSH(link->outputs, &plan->output);
   }

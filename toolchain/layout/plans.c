@@ -231,7 +231,7 @@ void open_plan(Layout *layout, Plan *plan, Plan *earlier) {
 
 static void open_for_body(Layout *layout, Plan *plan) {
   bool has_inputs = false;
-  FOR_EACH_STEP(step, &plan->body) {
+  FOR_EACH_STEP (step, &plan->body) {
     has_inputs |= step->kind == STEP_INPUTS && step->rule->members.count;
     if (step->kind == STEP_DATA) {
       plan->has_leading_data |= !has_inputs;
@@ -246,7 +246,7 @@ static void open_for_body(Layout *layout, Plan *plan) {
 }
 
 void open_used_plans(Layout *layout) {
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind != STEP_OUTPUT)
       open_addressed_plans(layout, step_expression(step));
     else if (is_listed(step->plan))
@@ -298,7 +298,7 @@ static void move_steps(Layout *layout, Step *insert) {
 
   const char *name = insert->statement->insert.section;
   Plan *target = NULL;
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (!target && step->kind == STEP_OUTPUT && !step->plan->is_disabled &&
         equal_strings(step->plan->output.name, name))
       target = step->plan;
@@ -384,12 +384,18 @@ typedef struct {
 static KnownName known_name(const char *name) {
   enum { CODE = SHF_ALLOC | SHF_EXECINSTR, DATA = SHF_ALLOC | SHF_WRITE };
   static const KnownName known[] = {
-      {".text", SHT_PROGBITS, CODE},         {".init", SHT_PROGBITS, CODE},
-      {".fini", SHT_PROGBITS, CODE},         {".rodata", SHT_PROGBITS, SHF_ALLOC},
-      {".data", SHT_PROGBITS, DATA},         {".persistent", SHT_PROGBITS, DATA},
-      {".bss", SHT_NOBITS, DATA},            {".noinit", SHT_NOBITS, DATA},
-      {".init_array", SHT_INIT_ARRAY, DATA}, {".preinit_array", SHT_PREINIT_ARRAY, DATA},
-      {".fini_array", SHT_FINI_ARRAY, DATA}, {".note", SHT_NOTE, 0},
+      {".text", SHT_PROGBITS, CODE},
+      {".init", SHT_PROGBITS, CODE},
+      {".fini", SHT_PROGBITS, CODE},
+      {".rodata", SHT_PROGBITS, SHF_ALLOC},
+      {".data", SHT_PROGBITS, DATA},
+      {".persistent", SHT_PROGBITS, DATA},
+      {".bss", SHT_NOBITS, DATA},
+      {".noinit", SHT_NOBITS, DATA},
+      {".init_array", SHT_INIT_ARRAY, DATA},
+      {".preinit_array", SHT_PREINIT_ARRAY, DATA},
+      {".fini_array", SHT_FINI_ARRAY, DATA},
+      {".note", SHT_NOTE, 0},
       {".comment", SHT_PROGBITS, 0},
   };
   for (u32 i = 0; i < LENGTH(known); i++)

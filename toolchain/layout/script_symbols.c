@@ -89,10 +89,10 @@ static void note_step(Declaring *declaring, const Step *step) {
 
 static void choose_assignments(Layout *layout) {
   Declaring declaring = {.layout = layout};
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     register_step(&declaring, step);
     if (step->kind == STEP_OUTPUT) {
-      FOR_EACH_STEP(inner, &step->plan->body) {
+      FOR_EACH_STEP (inner, &step->plan->body) {
         register_step(&declaring, inner);
       }
     }
@@ -132,7 +132,7 @@ static void declare_variable(Layout *layout, Plan *plan, const Step *step) {
 typedef void AssignmentVisitor(Layout *layout, Plan *plan, Step *step);
 
 static void for_each_assignment(Layout *layout, Step *head, Plan *plan, AssignmentVisitor *visit) {
-  FOR_EACH_STEP(step, head) {
+  FOR_EACH_STEP (step, head) {
     if (step->kind == STEP_OUTPUT && !step->plan->description->is_discard)
       for_each_assignment(layout, &step->plan->body, step->plan, visit);
     else if (step->kind == STEP_ASSIGNMENT && step->is_active)
@@ -363,7 +363,7 @@ static Plan *showing_plan_before(const Layout *layout, Plan *plan) {
 
 typedef struct {
   Plan *current;   // the last allocated section
-  u32 next;        // the position of the section that comes next
+  u32 next;        // the position of the next section that is kept, or `end`
   bool looks_next; // the location counter was set since `current`
   u32 end;         // the position of the first section after `_end`
 } Surroundings;
@@ -373,8 +373,6 @@ typedef struct {
 static Plan *surrounding_plan(const Layout *layout, const Surroundings *around) {
   if (!around->current || around->looks_next) {
     u32 next = around->next;
-    while (next < MIN(around->end, layout->plans.count) && !can_be_home(layout->plans.items[next]))
-      next++;
     if (next == layout->plans.count)
       return showing_plan_before(layout, layout->absolute->earlier);
     if (next < around->end || (!around->current && layout->plans.items[next]->exists))
@@ -383,7 +381,7 @@ static Plan *surrounding_plan(const Layout *layout, const Surroundings *around) 
   Plan *before = around->current ? showing_plan_before(layout, around->current) : NULL;
   if (before)
     return before;
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (can_show_symbols(plan))
       return plan;
   }
@@ -392,7 +390,7 @@ static Plan *surrounding_plan(const Layout *layout, const Surroundings *around) 
 
 static u32 position_of_end(const Layout *layout) {
   u32 position = 0;
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind == STEP_OUTPUT && is_listed(step->plan))
       position = step->plan->position + 1;
     if (step->kind != STEP_ASSIGNMENT)
@@ -404,6 +402,13 @@ static u32 position_of_end(const Layout *layout) {
   return ~0U;
 }
 
+static void look_ahead(const Layout *layout, Surroundings *around, u32 position) {
+  around->next = MAX(around->next, position);
+  while (around->next < MIN(around->end, layout->plans.count) &&
+         !can_be_home(layout->plans.items[around->next]))
+    around->next++;
+}
+
 static void choose_section(const Layout *layout, const Step *step, const Surroundings *around) {
   Variable *variable = step->kind == STEP_ASSIGNMENT ? step->variable : NULL;
   if (variable && variable->last_step == step && variable->uses_dot)
@@ -412,17 +417,18 @@ static void choose_section(const Layout *layout, const Step *step, const Surroun
 
 void choose_symbol_sections(Layout *layout) {
   Surroundings around = {.end = position_of_end(layout)};
-  FOR_EACH_STEP(step, &layout->steps) {
+  look_ahead(layout, &around, 0);
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind == STEP_OUTPUT && is_listed(step->plan)) {
       Plan *plan = step->plan;
-      around.next = plan->position + 1;
+      look_ahead(layout, &around, plan->position + 1);
       if ((plan->is_kept || plan->has_symbols) && (plan->kind & KIND_ALLOCATED)) {
         around.current = plan;
         around.looks_next = false;
       }
       Surroundings inside = around;
       inside.next = layout->plans.count;
-      FOR_EACH_STEP(inner, &plan->body) {
+      FOR_EACH_STEP (inner, &plan->body) {
         choose_section(layout, inner, &inside);
       }
     } else if (step->kind == STEP_ASSIGNMENT && !step->variable) {

@@ -150,7 +150,7 @@ static bool place_headers(Layout *layout, const Plan *first, bool are_wanted) {
 static void plan_loads(Layout *layout, bool wants_headers) {
   PlanVec *sorted = &layout->sorted_plans;
   sorted->count = 0;
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (is_allocated(plan))
       VEC_PUSH(*sorted, plan);
   }
@@ -201,7 +201,7 @@ static Plan *plan_holding(const Layout *layout, const char *name) {
 
 static void plan_notes(Layout *layout) {
   const OutputSection *last = NULL;
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     const OutputSection *output = &plan->output;
     if (!plan->is_kept)
       continue;
@@ -220,7 +220,7 @@ static void plan_notes(Layout *layout) {
 static void plan_tls(Layout *layout) {
   bool has_started = false;
   const Plan *intruder = NULL;
-  FOR_EACH_OUTPUT(plan, layout) {
+  FOR_EACH_OUTPUT (plan, layout) {
     if (!is_allocated(plan))
       continue;
     if (!(plan->kind & KIND_TLS)) {

@@ -53,7 +53,7 @@ static bool spill_rule(Layout *layout, Rule *rule, u8 *has_grown) {
 static bool spill_plan(Layout *layout, Plan *plan) {
   u8 *has_grown = allocate(layout->rules.count);
   bool has_moved = false;
-  FOR_EACH_STEP(step, &plan->body) {
+  FOR_EACH_STEP (step, &plan->body) {
     if (step->kind == STEP_INPUTS && step->rule->description)
       has_moved |= spill_rule(layout, step->rule, has_grown);
   }

@@ -10,14 +10,14 @@
 
 // A node is its slot in a hash table, in which it is found by its parent and its letter.
 typedef struct {
-  u32 key; // 0 in a free slot
-  u32 first_entry;
+  u64 key : 38; // 0 in a free slot
+  u64 first_entry : 26;
 } TrieNode;
 
 typedef struct {
   const Glob *glob;
-  u32 next;      // at the same node, with a higher rank
-  GlobKind kind; // what is left to check there
+  u32 root; // the node under which its prefix hangs
+  u32 next; // at the same node, with a higher rank
 } TrieEntry;
 
 // Slot 0 is the root, and ranks start at 1, so 0 ends every list.
@@ -27,78 +27,115 @@ typedef struct {
   TrieEntry *entries; // by rank
 } Trie;
 
+ALWAYS_INLINE u64 child_key(u32 node, char letter) {
+  return ((u64)node << 8 | (u8)letter) + 1;
+}
+
 // The child's slot, or the free one that it would get.
-ALWAYS_INLINE u32 child_slot(const Trie *trie, u32 key) {
+ALWAYS_INLINE u32 child_slot(const Trie *trie, u64 key) {
   u32 slot = (u32)(key * 0x9e3779b97f4a7c15ULL >> 32) & trie->mask;
   while (trie->nodes[slot].key != key && trie->nodes[slot].key)
     slot = (slot + 1) & trie->mask;
   return slot;
 }
 
-// `entries` has a glob for each rank from 1 to `count`.
-static Trie build_trie(TrieEntry *entries, u32 count) {
-  u64 letters = 2;
+// 0 if there is none.
+ALWAYS_INLINE u32 find_child(const Trie *trie, u32 node, char letter) {
+  u32 slot = child_slot(trie, child_key(node, letter));
+  return trie->nodes[slot].key ? slot : 0;
+}
+
+static u32 add_child(Trie *trie, u32 node, char letter) {
+  u32 slot = child_slot(trie, child_key(node, letter));
+  trie->nodes[slot].key = child_key(node, letter);
+  return slot;
+}
+
+// `entries` has a glob for each rank from 1 to `count`. Their roots may take `extra` nodes.
+static Trie create_trie(TrieEntry *entries, u32 count, u64 extra) {
+  u64 letters = extra + 2;
   for (u32 rank = 1; rank <= count; rank++)
     letters += entries[rank].glob->prefix_size;
-  // Keys have 24 bits for the parent. What does not fit hangs higher up, and is only slower.
-  u32 slots = 1U << MIN(log2_ceil(letters + letters / 8), 24), room = slots - slots / 16;
+  if (count >> 26 || letters >> 28)
+    fatal("the scripts' patterns are too long (the limit is 256 MiB in all)");
+  u32 slots = 1U << log2_ceil(letters + letters / 8);
   Trie trie = {NEW_ARRAY(TrieNode, slots), slots - 1, entries};
-  trie.nodes[0].key = 1 << 8; // no letter is NUL
-  for (u32 rank = count; rank; rank--) {
-    const Glob *glob = entries[rank].glob;
-    u32 node = 0, depth = 0;
-    for (; depth < glob->prefix_size; depth++) {
-      u32 key = node << 8 | (u8)glob->text[depth], slot = child_slot(&trie, key);
-      if (!trie.nodes[slot].key && room <= 1)
-        break;
-      room -= !trie.nodes[slot].key;
-      trie.nodes[slot].key = key;
-      node = slot;
-    }
-    entries[rank].kind = depth == glob->prefix_size ? glob->kind : GLOB_GENERAL;
-    entries[rank].next = trie.nodes[node].first_entry;
-    trie.nodes[node].first_entry = rank;
-  }
+  trie.nodes[0].key = child_key(slots, 0);
   return trie;
+}
+
+static void hang_entries(Trie *trie, u32 count) {
+  for (u32 rank = count; rank; rank--) {
+    TrieEntry *entry = &trie->entries[rank];
+    u32 node = entry->root;
+    for (u32 i = 0; i < entry->glob->prefix_size; i++)
+      node = add_child(trie, node, entry->glob->text[i]);
+    entry->next = trie->nodes[node].first_entry;
+    trie->nodes[node].first_entry = rank;
+  }
 }
 
 typedef bool RankFilter(const void *context, u32 rank);
 
-// The lowest rank from `lowest` on whose glob matches and that the filter lets through, or 0.
-ALWAYS_INLINE u32 search_trie(const Trie *trie, const char *name, u32 lowest, RankFilter *filter,
-                              const void *context) {
-  u32 best = UINT32_MAX, node = 0;
+typedef struct {
+  u32 lowest;
+  u32 best; // UINT32_MAX until one is found
+} Ranks;
+
+// Looks under a node for a better rank whose glob matches and that the filter lets through.
+ALWAYS_INLINE void search_trie(const Trie *trie, u32 node, const char *name, Ranks *ranks,
+                               RankFilter *filter, const void *context) {
   const char *rest = name;
   do {
     u32 rank = trie->nodes[node].first_entry;
-    for (; rank && rank < best; rank = trie->entries[rank].next) {
-      const TrieEntry *entry = &trie->entries[rank];
-      if (rank < lowest)
+    for (; rank && rank < ranks->best; rank = trie->entries[rank].next) {
+      const Glob *glob = trie->entries[rank].glob;
+      if (rank < ranks->lowest)
         continue;
-      bool matches = entry->kind == GLOB_EXACT
-                         ? !*rest
-                         : entry->kind == GLOB_PREFIX || match_glob(entry->glob, name);
+      bool matches =
+          glob->kind == GLOB_EXACT ? !*rest : glob->kind == GLOB_PREFIX || match_glob(glob, name);
       if (matches && filter(context, rank))
-        best = rank;
+        ranks->best = rank;
     }
-    if (!*rest)
-      break;
-    node = child_slot(trie, node << 8 | (u8)*rest++);
-  } while (trie->nodes[node].key);
-  return best == UINT32_MAX ? 0 : best;
+  } while (*rest && (node = find_child(trie, node, *rest++)));
 }
 
 // ---- Sections ----
 
+// The patterns of a description whose file has a literal ending hang under that ending, which is
+// spelled backwards from `files` and closed by a NUL.
 struct SectionMatcher {
   Trie trie;
+  u32 files;             // 0 if there are none
   SectionMatch *matches; // by rank; the cursor is the first rank of the next description
 };
 
+static u32 literal_ending(const Glob *glob) {
+  const char *end = glob->text + strlen(glob->text);
+  const char *start = end;
+  while (start > glob->text && !strchr("*?[]\\", start[-1]))
+    start--;
+  return (u32)(end - start);
+}
+
+static u32 add_file_ending(SectionMatcher *matcher, const Glob *glob) {
+  u32 size = literal_ending(glob);
+  if (!size)
+    return 0;
+  u32 node = matcher->files = add_child(&matcher->trie, 0, 0);
+  for (const char *end = glob->text + strlen(glob->text); size--;)
+    node = add_child(&matcher->trie, node, *--end);
+  return add_child(&matcher->trie, node, 0);
+}
+
 SectionMatcher *compile_section_matcher(InputDescription *const *descriptions, u32 count) {
   u32 total = 0, rank = 1;
-  for (u32 i = 0; i < count; i++)
+  u64 endings = 0;
+  for (u32 i = 0; i < count; i++) {
     total += descriptions[i]->patterns.count;
+    u32 size = literal_ending(&descriptions[i]->file.file);
+    endings += size ? size + 2 : 0;
+  }
   SectionMatcher *matcher = NEW(SectionMatcher);
   TrieEntry *entries = NEW_ARRAY(TrieEntry, total + 1);
   matcher->matches = NEW_ARRAY(SectionMatch, total + 1);
@@ -109,7 +146,10 @@ SectionMatcher *compile_section_matcher(InputDescription *const *descriptions, u
       matcher->matches[rank++] = (SectionMatch){descriptions[i], pattern, after};
     }
   }
-  matcher->trie = build_trie(entries, total);
+  matcher->trie = create_trie(entries, total, endings);
+  for (rank = 1; endings && rank <= total; rank++)
+    entries[rank].root = add_file_ending(matcher, &matcher->matches[rank].description->file.file);
+  hang_entries(&matcher->trie, total);
   return matcher;
 }
 
@@ -151,13 +191,29 @@ static bool fits_description(const void *context, u32 rank) {
          !is_excluded(&match->pattern->excluded, query);
 }
 
+static void search_by_file(const SectionSearch *search, const char *path, Ranks *ranks) {
+  const Trie *trie = &search->matcher->trie;
+  u32 node = search->matcher->files;
+  for (size_t size = strlen(path); size && (node = find_child(trie, node, path[--size]));) {
+    u32 root = find_child(trie, node, 0);
+    if (root)
+      search_trie(trie, root, search->query->section, ranks, fits_description, search);
+  }
+}
+
 bool next_section_match(const SectionMatcher *matcher, const SectionQuery *query,
                         SectionMatch *match) {
   SectionSearch search = {matcher, query};
-  u32 rank = search_trie(&matcher->trie, query->section, match->cursor, fits_description, &search);
-  if (rank)
-    *match = matcher->matches[rank];
-  return rank != 0;
+  Ranks ranks = {match->cursor, UINT32_MAX};
+  search_trie(&matcher->trie, 0, query->section, &ranks, fits_description, &search);
+  if (matcher->files && query->file)
+    search_by_file(&search, query->file, &ranks);
+  if (matcher->files && query->archive)
+    search_by_file(&search, query->archive, &ranks);
+  if (ranks.best == UINT32_MAX)
+    return false;
+  *match = matcher->matches[ranks.best];
+  return true;
 }
 
 // ---- Symbols ----
@@ -221,7 +277,8 @@ static void compile_language(LanguageSet *set, const SymbolPatternVec *patterns,
     entries[rank].glob = &compiled[rank];
   }
   set->globs = globs.items;
-  set->trie = build_trie(entries, count);
+  set->trie = create_trie(entries, count, 0);
+  hang_entries(&set->trie, count);
 }
 
 PatternSet *compile_symbol_patterns(const SymbolPatternVec *patterns) {
@@ -261,7 +318,11 @@ static const SymbolPattern *search_language(const SymbolSearch *search, const ch
     for (const ExactName *at = map_get(&set->exact, name, size); at; at = at->earlier)
       if (is_wanted(search, at->pattern))
         best = stronger(at->pattern, best);
-  return best ? best : set->globs[search_trie(&set->trie, name, 0, is_wanted_rank, search)];
+  if (best)
+    return best;
+  Ranks ranks = {0, UINT32_MAX};
+  search_trie(&set->trie, 0, name, &ranks, is_wanted_rank, search);
+  return ranks.best == UINT32_MAX ? NULL : set->globs[ranks.best];
 }
 
 static const SymbolPattern *search_symbol(const PatternSet *set, const char *name, size_t size,

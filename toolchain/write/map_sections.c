@@ -86,10 +86,9 @@ static void print_gap(const Printer *printer, Buffer *out, const OutputSection *
   buffer_printf(out, " *fill*         0x%0*llx", printer->digits, start);
   print_size(out, end - start);
   buffer_add_string(out, " ");
-  Bytes pattern = {0};
-  for (u32 i = 0; i < output->fills.count; i++)
-    if (output->fills.items[i].offset <= start - output->address)
-      pattern = output->fills.items[i].pattern;
+  u32 fills =
+      BISECT(at, output->fills.count, output->fills.items[at].offset <= start - output->address);
+  Bytes pattern = fills ? output->fills.items[fills - 1].pattern : (Bytes){0};
   for (size_t i = 0; i < pattern.size; i++)
     buffer_printf(out, "%02x", pattern.data[i]);
   buffer_add_string(out, "\n");
@@ -200,7 +199,7 @@ static void print_output(Printer *printer, const Plan *plan) {
   }
   buffer_add_string(out, "\n");
   printer->dot = output->address;
-  FOR_EACH_STEP(step, &plan->body) {
+  FOR_EACH_STEP (step, &plan->body) {
     print_step(printer, plan, step);
   }
 }
@@ -210,7 +209,7 @@ void print_memory_map(Buffer *out, const Link *link) {
                      .digits = 2 * (int)link->word_size,
                      .labels = NEW_ARRAY(LabelVec, link->objects.count)};
   parallel_for(link->objects.count, gather_labels, &printer);
-  FOR_EACH_STEP(step, &link->layout->steps) {
+  FOR_EACH_STEP (step, &link->layout->steps) {
     if (step->kind != STEP_OUTPUT)
       print_step(&printer, NULL, step);
     else if (!step->plan->is_disabled)
