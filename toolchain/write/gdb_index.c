@@ -7,7 +7,6 @@
 // removes its duplicates and writes its own part of the pool.
 #include "write/gdb_index.h"
 
-#include "base/hash.h"
 #include "model/reloc.h"
 
 enum {
@@ -18,6 +17,7 @@ enum {
   RANGE_SIZE = 20,
   SLOT_SIZE = 8,
   UNIT_BITS = 24, // above them, a pool entry says what kind of thing the name is
+  LOOK_AHEAD = 6,
   SHARD_BITS = 6,
   SHARDS = 1 << SHARD_BITS,
 };
@@ -31,6 +31,8 @@ typedef struct {
   u32 name;  // in its shard's `names`
 } Mention;
 
+typedef VEC(Mention) MentionVec;
+
 typedef struct {
   CompileUnitVec units;
   Mention *mentions; // by shard
@@ -40,7 +42,7 @@ typedef struct {
 typedef struct {
   const char *text;
   u32 size;
-  u32 hash; // for finding duplicates, and then GDB's
+  u32 hash;
   u32 count;
   u32 list_offset; // in its shard's part of the pool
   u32 text_offset;
@@ -55,7 +57,7 @@ typedef struct {
 typedef struct {
   Link *link;
   ObjectIndex *objects;
-  VEC(Mention) scratch[MAX_THREADS];
+  MentionVec scratch[MAX_THREADS];
   Shard shards[SHARDS];
   u32 unit_count; // without type units
   u32 type_count;
@@ -108,12 +110,39 @@ static u32 listed_unit(const Link *link, const ObjectIndex *object, const Sectio
   return object->units.count;
 }
 
-static void add_mention(Index *index, const char *text, size_t size, u32 entry) {
-  VEC_PUSH(index->scratch[thread_index()],
-           (Mention){text, (u32)size, (u32)XXH3_64bits(text, size), .entry = entry});
+// GDB's hash takes each letter in lower case as `hash * 67 + letter - 113`. C++ names are long, so
+// eight steps are taken at once: neighbouring lanes of a word merge until one is left.
+static u32 gdb_hash(const char *text, u32 size) {
+  const u64 ones = 0x0101010101010101, bytes = 0x00ff00ff00ff00ff, halves = 0x0000ffff0000ffff;
+  const u32 factor = 67, square = factor * factor, fourth = square * square, bias = 113;
+  u32 hash = 0, i = 0;
+  for (; i + 8 <= size; i += 8) {
+    u64 word = get64(text + i), ascii = word & 0x7f * ones;
+    u64 capitals = (ascii + (0x80 - 'A') * ones) & ~(ascii + (0x7f - 'Z') * ones) & ~word;
+    word |= (capitals & 0x80 * ones) >> 2;
+    word = (word & bytes) * factor + (word >> 8 & bytes);
+    word = (word & halves) * square + (word >> 16 & halves);
+    hash = (hash * fourth + (u32)word) * fourth + (u32)(word >> 32) -
+           bias * (1 + factor) * (1 + square) * (1 + fourth);
+  }
+  for (; i < size; i++) {
+    u32 letter = (u8)text[i];
+    hash = hash * factor + (letter - 'A' < 26 ? letter + 'a' - 'A' : letter) - bias;
+  }
+  return hash;
 }
 
-static void read_list(Index *index, const ObjectIndex *object, const Section *list) {
+// Mixes GDB's hash, whose low bits are weak, for the shards and their tables.
+static u32 spread(u32 hash) {
+  return (u32)(hash * 0x9e3779b97f4a7c15ULL >> 32);
+}
+
+static void add_mention(MentionVec *found, const char *text, size_t size, u32 entry) {
+  VEC_PUSH(*found, (Mention){text, (u32)size, gdb_hash(text, (u32)size), .entry = entry});
+}
+
+static void read_list(const Link *link, const ObjectIndex *object, const Section *list,
+                      MentionVec *found) {
   Reader whole = {list->data, list->data + list->input_size, false};
   while (whole.at < whole.end) {
     u64 length = read_fixed(&whole, 4);
@@ -126,7 +155,7 @@ static void read_list(Index *index, const ObjectIndex *object, const Section *li
       elf_damaged(&list->file->elf, "a list in %s runs past the section's end", list->name);
     set.end = whole.at;
     read_skip(&set, 2);
-    u32 unit = listed_unit(index->link, object, list, set.at);
+    u32 unit = listed_unit(link, object, list, set.at);
     if (unit < object->units.count)
       object->units.items[unit].lists_names = true;
     read_skip(&set, 2ULL * offset_size);
@@ -135,13 +164,13 @@ static void read_list(Index *index, const ObjectIndex *object, const Section *li
       const char *text = read_string(&set);
       if (set.failed)
         elf_damaged(&list->file->elf, "a name in %s runs past its list's end", list->name);
-      add_mention(index, text, (size_t)((const char *)set.at - text - 1), kind << UNIT_BITS | unit);
+      add_mention(found, text, (size_t)((const char *)set.at - text - 1), kind << UNIT_BITS | unit);
     }
   }
 }
 
 static u32 shard_of(const Mention *mention) {
-  return mention->hash >> (32 - SHARD_BITS);
+  return spread(mention->hash) >> (32 - SHARD_BITS);
 }
 
 static void read_object(void *context, u32 rank) {
@@ -151,42 +180,35 @@ static void read_object(void *context, u32 rank) {
   object->units = read_compile_units(index->link, file);
   if (!object->units.count)
     return;
-  index->scratch[thread_index()].count = 0;
+  MentionVec found = index->scratch[thread_index()];
+  found.count = 0;
   VEC_FOR_EACH (section, file->sections)
     if (lists_names(*section) && (*section)->data)
-      read_list(index, object, *section);
+      read_list(index->link, object, *section, &found);
   // An entry of no kind matches any lookup.
   read_unlisted_names(index->link, &object->units);
   for (u32 unit = 0; unit < object->units.count; unit++)
     VEC_FOR_EACH (name, object->units.items[unit].names)
-      add_mention(index, *name, strlen(*name), unit);
+      add_mention(&found, *name, strlen(*name), unit);
+  index->scratch[thread_index()] = found;
 
   u32 next[SHARDS] = {0};
-  VEC_FOR_EACH (mention, index->scratch[thread_index()])
+  VEC_FOR_EACH (mention, found)
     next[shard_of(mention)]++;
   for (u32 shard = 0; shard < SHARDS; shard++) {
     object->shard_starts[shard + 1] = object->shard_starts[shard] + next[shard];
     next[shard] = object->shard_starts[shard];
   }
   object->mentions = NEW_ARRAY(Mention, object->shard_starts[SHARDS]);
-  VEC_FOR_EACH (mention, index->scratch[thread_index()])
+  VEC_FOR_EACH (mention, found)
     object->mentions[next[shard_of(mention)]++] = *mention;
 }
 
 // ---- Shards ----
 
-static u32 gdb_hash(const char *text, u32 size) {
-  u32 hash = 0;
-  for (u32 i = 0; i < size; i++) {
-    u32 letter = (u8)text[i];
-    hash = hash * 67 + (letter - 'A' < 26 ? letter + 'a' - 'A' : letter) - 113;
-  }
-  return hash;
-}
-
 // `slots` hold 1 + a name's number.
 static void count_mention(Shard *shard, u32 *slots, u32 mask, Mention *mention) {
-  u32 at = mention->hash & mask;
+  u32 at = spread(mention->hash) & mask;
   for (; slots[at]; at = (at + 1) & mask) {
     const Name *name = &shard->names[slots[at] - 1];
     if (name->hash == mention->hash && name->size == mention->size &&
@@ -212,13 +234,15 @@ static void size_shard(void *context, u32 number) {
   u32 *slots = NEW_ARRAY(u32, capacity);
   shard->names = NEW_ARRAY(Name, total);
   for (ObjectIndex *object = index->objects; object < end; object++)
-    for (u32 i = object->shard_starts[number]; i < object->shard_starts[number + 1]; i++)
+    for (u32 i = object->shard_starts[number]; i < object->shard_starts[number + 1]; i++) {
+      if (i + LOOK_AHEAD < object->shard_starts[number + 1])
+        prefetch_range(object->mentions[i + LOOK_AHEAD].text, 128);
       count_mention(shard, slots, capacity - 1, &object->mentions[i]);
+    }
 
   u64 list_offset = 0;
   shard->size = 4 * (total + shard->name_count);
   for (Name *name = shard->names; name < shard->names + shard->name_count; name++) {
-    name->hash = gdb_hash(name->text, name->size);
     name->list_offset = (u32)list_offset;
     name->text_offset = (u32)shard->size;
     list_offset += 4 * (1ULL + name->count);
@@ -229,8 +253,11 @@ static void size_shard(void *context, u32 number) {
 
 static void write_shard(const Index *index, u32 number, u8 *out) {
   const Shard *shard = &index->shards[number];
-  for (const Name *name = shard->names; name < shard->names + shard->name_count; name++)
+  for (const Name *name = shard->names; name < shard->names + shard->name_count; name++) {
+    if (name + LOOK_AHEAD < shard->names + shard->name_count)
+      prefetch_range(name[LOOK_AHEAD].text, 128);
     memcpy(out + name->text_offset, name->text, name->size);
+  }
   for (u32 rank = 0; rank < index->link->objects.count; rank++) {
     const ObjectIndex *object = &index->objects[rank];
     for (u32 i = object->shard_starts[number]; i < object->shard_starts[number + 1]; i++) {

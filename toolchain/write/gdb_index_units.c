@@ -67,6 +67,7 @@ enum {
 typedef struct {
   const Section *section;
   Reader reader;
+  u32 next_reloc; // the first at or after the last field read; 0 if unknown
 } Cursor;
 
 typedef struct {
@@ -112,7 +113,8 @@ const Section *referenced_section(const Link *link, const Section *section, cons
 static Cursor cursor_at(const Section *section, u64 offset) {
   if (!section || !section->data || offset > section->input_size)
     return (Cursor){.reader.failed = true};
-  return (Cursor){section, {section->data + offset, section->data + section->input_size, false}};
+  return (Cursor){section,
+                  .reader = {section->data + offset, section->data + section->input_size, false}};
 }
 
 // For an offset in the output section.
@@ -135,7 +137,10 @@ static u64 read_relocated(const Parser *parser, Cursor *cursor, u32 size) {
   const Section *section = cursor->section;
   Window window = {.begin = (u64)(start - section->data), .out = field};
   window.end = window.begin + (u64)(cursor->reader.at - start);
-  window.first = window.last = first_reloc_from(section, window.begin);
+  window.first = cursor->next_reloc ? cursor->next_reloc : first_reloc_from(section, window.begin);
+  while (window.first < section->reloc_count && section->relocs[window.first].offset < window.begin)
+    window.first++;
+  cursor->next_reloc = window.last = window.first;
   for (; window.last < section->reloc_count && section->relocs[window.last].offset == window.begin;
        window.last++) {
     u32 symbol = section->relocs[window.last].symbol;
@@ -507,7 +512,7 @@ static Entry read_entry(Parser *parser, const Abbreviations *abbreviations) {
 // NULL if the entry has no name that can be read.
 static const char *entry_name(const Parser *parser, const Entry *entry) {
   u64 form = entry->name.form, offset = 0;
-  Cursor field = {parser->unit.section, {.at = entry->name.at}};
+  Cursor field = {parser->unit.section, .reader.at = entry->name.at};
   if (form == FORM_STRING)
     return (const char *)entry->name.at;
   if (form == FORM_STRX || (form >= FORM_STRX1 && form <= FORM_STRX4))
