@@ -365,7 +365,7 @@ void list_members(Plan *plan);
 // ---- solitary.c ----
 
 // Per orphan, whether it may join a bundle. NULL if none may.
-const bool *find_solitary(const Layout *layout, const SectionVec *orphans);
+const bool *find_solitary(Layout *layout, const SectionVec *orphans);
 
 // ---- order.c ----
 

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "layout/plan.h"
 
-enum { ORPHANS_PER_TASK = 2048, REPEATED = 1, PREFETCH_DISTANCE = 8 };
+enum { ORPHANS_PER_TASK = 2048, REPEATED = 1, PREFETCH_DISTANCE = 8, LONG_NAME = 192 };
 
 typedef struct {
   const Layout *layout;
@@ -39,16 +39,18 @@ static void count_names(void *context, u32 begin, u32 end) {
   const Census *census = context;
   for (u32 i = begin; i < end; i++) {
     const Section *section = census->orphans->items[i];
-    if (i + PREFETCH_DISTANCE < end)
-      prefetch_range(census->orphans->items[i + PREFETCH_DISTANCE], sizeof(Section));
+    if (i + 2 * PREFETCH_DISTANCE < end) {
+      prefetch_range(census->orphans->items[i + 2 * PREFETCH_DISTANCE], sizeof(Section));
+      const Section *ahead = census->orphans->items[i + PREFETCH_DISTANCE];
+      prefetch_range(ahead->name, ahead->group ? 0 : LONG_NAME);
+    }
     if (is_unique_section(census->layout->link, section)) {
       census->solitary[i] = is_ordinary(section);
     } else if (census->trusts_names) {
       census->places[i] = count_name(census, section->name);
       // The sections that the linker looks for have names of one part.
       census->solitary[i] = is_ordinary(section) && !(section->flags & SHF_GROUP) &&
-                            *section->name && strchr(section->name + 1, '.') &&
-                            !find_plan(census->layout, section->name);
+                            *section->name && strchr(section->name + 1, '.');
     }
   }
 }
@@ -60,13 +62,18 @@ static void exclude_repeated(void *context, u32 begin, u32 end) {
       census->solitary[i] = false;
 }
 
-const bool *find_solitary(const Layout *layout, const SectionVec *orphans) {
+const bool *find_solitary(Layout *layout, const SectionVec *orphans) {
   const Options *options = &layout->link->options;
   // Reports list output sections.
   if (options->kind != OUTPUT_RELOCATABLE || options->map_path || options->map_json ||
       options->size_report || options->orphan_handling != ORPHANS_PLACE)
     return NULL;
-  u64 capacity = 2ULL << log2_ceil(orphans->count);
+  StringVec taken = {0};
+  FOR_EACH_STEP(step, &layout->steps) {
+    if (step->kind == STEP_OUTPUT)
+      VEC_PUSH(taken, step->plan->output.name);
+  }
+  u64 capacity = 2ULL << log2_ceil((u64)orphans->count + taken.count);
   Census census = {.layout = layout,
                    .orphans = orphans,
                    .trusts_names = !options->has_script && !options->default_script &&
@@ -75,6 +82,9 @@ const bool *find_solitary(const Layout *layout, const SectionVec *orphans) {
                    .mask = capacity - 1,
                    .places = NEW_ARRAY(u32, orphans->count),
                    .solitary = NEW_ARRAY(bool, orphans->count)};
+  VEC_FOR_EACH (name, taken) {
+    count_name(&census, *name);
+  }
   parallel_ranges(orphans->count, ORPHANS_PER_TASK, count_names, &census);
   parallel_ranges(orphans->count, ORPHANS_PER_TASK, exclude_repeated, &census);
   return census.solitary;

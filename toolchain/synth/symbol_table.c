@@ -104,6 +104,8 @@ static void prefetch_entries(const Run *run, const Entry *entry) {
     __builtin_prefetch(far->symbol);
   else if (far->kind == ENTRY_LOCAL)
     __builtin_prefetch(&run->file->elf.symbols[far->index]);
+  else if (far->kind == ENTRY_BUNDLED)
+    prefetch_range(far->bundled, sizeof(Section));
   if (near->kind == ENTRY_GLOBAL)
     prefetch_definition(near->symbol);
   else if (near->kind == ENTRY_LOCAL)
@@ -126,8 +128,11 @@ static void write_symbols(const Link *link, const Section *section, u32 part, u8
 static void write_section_indexes(const Link *link, const Section *section, u32 part, u8 *out) {
   const SymbolTable *table = section->synthetic->context;
   const Run *run = table->runs.items[part];
-  for (u32 i = 0; i < run->entries.count; i++)
-    put32(out + 4 * (u64)i, entry_record(link, run, &run->entries.items[i]).section_index);
+  VEC_FOR_EACH (entry, run->entries) {
+    prefetch_entries(run, entry);
+    put32(out, entry_record(link, run, entry).section_index);
+    out += 4;
+  }
 }
 
 static void write_names(UNUSED const Link *link, const Section *section, u32 part, u8 *out) {

@@ -38,7 +38,10 @@ static void number_part(void *context, u32 index) {
   u32 header = part->headers, name = (u32)part->names;
   for (u32 i = part->first_member; i < part->end_member; i++) {
     Bundled *bundled = &table->bundled[i];
-    table->subject->members.items[i]->own_header = header;
+    Section *const *members = table->subject->members.items;
+    if (i + 2 * PREFETCH_DISTANCE < part->end_member)
+      __builtin_prefetch(&members[i + 2 * PREFETCH_DISTANCE]->own_header);
+    members[i]->own_header = header;
     table->headers[header++] = 2 * i;
     if (bundled->record_count)
       table->headers[header++] = 2 * i + 1;

@@ -43,6 +43,8 @@ static void measure_groups(void *context, u32 rank) {
   KeptGroups *kept = &groups->files[rank];
   kept->items = NEW_ARRAY(KeptGroup, file->groups.count);
   u32 offset = 0;
+  if (file->groups.count)
+    prefetch_locals(file);
   VEC_FOR_EACH (group, file->groups) {
     u32 size = 4;
     for (u32 i = 0; group->kept && i < group->member_count; i++) {

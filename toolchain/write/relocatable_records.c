@@ -5,7 +5,7 @@
 // After relaxation the type is the one that describes the new instruction.
 #include "write/relocatable_internal.h"
 
-enum { TYPE_NONE = 0, PREFETCH_DISTANCE = 16 };
+enum { TYPE_NONE = 0, PREFETCH_DISTANCE = 16, READ_AHEAD = 64 };
 
 // ---- Symbols ----
 
@@ -49,6 +49,7 @@ static Renaming rename_symbol(const Link *link, const File *file, u32 index) {
 void rename_symbols(Link *link, File *file) {
   u32 count = file->elf.symbol_count;
   Renaming *renamings = link->relocatable->renamings[file->rank] = NEW_ARRAY(Renaming, count + 1);
+  prefetch_locals(file);
   for (u32 i = 1; i < count; i++) {
     if (i >= file->elf.first_global && i + PREFETCH_DISTANCE < count)
       __builtin_prefetch(&global_symbol(link, file, i + PREFETCH_DISTANCE)->output_index);
@@ -111,9 +112,11 @@ u32 count_records(const Link *link, const Section *section, u32 first, u32 end) 
   u32 count = end - first;
   CutCursor cuts = start_of_cuts(section);
   const bool may_forget = forgets(link, section);
-  for (u32 i = first; (cuts.next || may_forget) && i < end; i++)
+  for (u32 i = first; (cuts.next || may_forget) && i < end; i++) {
+    __builtin_prefetch(section->relocs + i + READ_AHEAD);
     count -= advance_into_cut(&cuts, section->relocs[i].offset) ||
              (may_forget && is_forgotten(link, section->file, &section->relocs[i]));
+  }
   return count + (end == section->reloc_count && section->edits && padding_relocation(section));
 }
 
@@ -175,6 +178,7 @@ u8 *put_records(const Link *link, const Section *section, u32 first, u32 end, u8
   u32 eaten = 0;
   for (u32 i = first; i < end; i++) {
     const ElfReloc *input = &relocs[i];
+    __builtin_prefetch(input + READ_AHEAD);
     check_relocation(link, table, section, input);
     if (advance_into_cut(&cuts, input->offset))
       continue;
