@@ -121,3 +121,9 @@ END
   link_xld ld -o app user.o lib.so
   assert_equal $(($(symbol_address app vector) % 16)) 0
 }
+
+@test "x86_64: a static PIE finds main in a large section" {
+  compile main.s <<<$'.section .ltext, "axl"\n.globl main\nmain: mov $5, %eax\nret\n'"$NOTE"
+  link_xld cc -static-pie -o app main.o
+  STATUS=5 run_xld app
+}

@@ -46,6 +46,9 @@ static inline bool is_in_large_section(const Site *site) {
   const Section *home = reloc_symbol_section(site->link, site->section->file, site->reloc, &offset);
   if (home && home->marks & SECTION_COMMON)
     return equal_strings(home->name, "LARGE_COMMON");
+  // A static PIE loads the address of main before it has relocated the GOT.
+  if (home && home->flags & SHF_EXECINSTR && site->link->options.no_dynamic_linker)
+    home = NULL;
   return (site->section->flags | (home ? home->flags : 0)) & X86_SECTION_LARGE;
 }
 
