@@ -183,3 +183,21 @@ on_isas "$ISAS i386" "a function that grows moves the next, whose users follow" 
   done
   "$LIB/kill_relinks.py" "$XLD" "${XLD_KILLS:-40}"
 }
+
+@test "a size class reaches across a power of two" {
+  compile_program start.S
+  local size
+  for size in 65520 65560; do
+    compile part.s <<<".globl main; main: ret; .data; .skip $size"
+    link_xld ld --incremental --time -o app start.o part.o
+  done
+  assert_match '^incremental: relinked'
+}
+
+@test "references may change their order" {
+  start_program
+  write_part 21 'int puts(const char *), putchar(int); puts("a"), putchar(10);'
+  relink 'no state' app main.o part.o
+  write_part 21 'int puts(const char *), putchar(int); putchar(10), puts("a");'
+  relink relinked app main.o part.o
+}

@@ -105,6 +105,10 @@ class Program:
         body = self.body()
         body[1:] = [s for s in body[1:] if s[0] != "multiply"]
 
+    def reorder(self):
+        body = self.body()
+        body[2:] = self.rng.sample(body[2:], len(body) - 2)
+
     def change_string(self):
         self.body()[1] = ("string", "edited " * self.rng.randrange(1, 5))
 
@@ -189,7 +193,7 @@ class Program:
         return f"{x}\n"
 
 
-SMALL_EDITS = ["change_constant", "grow", "shrink", "change_string", "change_data"]
+SMALL_EDITS = ["change_constant", "grow", "shrink", "reorder", "change_string", "change_data"]
 OTHER_EDITS = (
     "add_function remove_function add_data remove_data use_template drop_template add_file "
     "remove_file change_liveness"

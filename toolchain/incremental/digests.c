@@ -152,24 +152,37 @@ u64 *hash_symbol_names(const Link *link) {
   return naming.hashes;
 }
 
+// For sums, which stand for sets.
+static u64 mix(u64 a, u64 b) {
+  return XXH3_64bits((const u64[]){a, b}, 2 * sizeof(u64));
+}
+
 Digest digest_shape(const Link *link, const File *file, const u64 *name_hashes) {
   const ElfFile *elf = &file->elf;
   Summary summary = {.count = 0};
   add(&summary, (u64)elf->identity.flags << 32 | (u64)file->has_stack_note << 1 |
                     file->wants_executable_stack);
+  u64 references = 0;
   for (u32 i = elf->first_global; i < elf->symbol_count; i++) {
     const ElfSymbol *symbol = &elf->symbols[i];
     Mention mention = file->loading->mentions[i - elf->first_global];
     u32 section = elf_symbol_section(elf, i);
-    add(&summary, name_hashes[file->symbol_ids[i - elf->first_global]]);
+    u64 name = name_hashes[file->symbol_ids[i - elf->first_global]];
+    u32 attributes = get32((const u8 *)symbol + sizeof symbol->name);
+    if (mention.state <= SYMBOL_UNDEFINED) {
+      references += mix(name, attributes);
+      continue;
+    }
+    add(&summary, name);
     add(&summary, (u64)section << 32 | get32(&mention));
-    add(&summary, get32((const u8 *)symbol + sizeof symbol->name));
+    add(&summary, attributes);
     if (mention.has_version)
       add_text(&summary, elf_symbol_name(elf, symbol));
     // These values take part in resolution.
-    if (mention.has_version || (!section && symbol->section != SHN_UNDEF))
+    if (mention.has_version || !section)
       add_contents(&summary, (const u8 *)symbol + offsetof(ElfSymbol, value), 2 * sizeof(u64));
   }
+  add(&summary, references);
   VEC_FOR_EACH (group, file->groups) {
     add(&summary, name_hashes[group->signature] + group->is_comdat);
   }
@@ -198,6 +211,7 @@ Digest digest_shape(const Link *link, const File *file, const u64 *name_hashes) 
 // Sums a hash of each section and global symbol that is named, once each, in any order.
 typedef struct {
   const File *file;
+  const u64 *name_hashes;
   u32 *seen_by; // per section and global symbol, the last section that named it
   u32 from;
   u64 sum;
@@ -211,16 +225,20 @@ static void add_targets(Targets *targets, const Section *section, u32 first, u32
     u32 target = index < elf->first_global ? elf_symbol_section(elf, index)
                                            : elf->section_count + index - elf->first_global;
     if (targets->seen_by[target] != targets->from && target != targets->from && target)
-      targets->sum += XXH3_64bits(&target, sizeof target);
+      targets->sum +=
+          index < elf->first_global
+              ? mix(target, 0)
+              : targets->name_hashes[targets->file->symbol_ids[index - elf->first_global]];
     targets->seen_by[target] = targets->from;
   }
 }
 
 // The same references from the live sections keep the same sections alive.
-static void add_references(Summary *summary, const File *file) {
+static void add_references(Summary *summary, const File *file, const u64 *name_hashes) {
   const ElfFile *elf = &file->elf;
   u64 count = elf->section_count + elf->symbol_count - elf->first_global;
-  Targets targets = {file, memset(thread_scratch(SCRATCH_SORT, 4 * count), 0, 4 * count), 0, 0};
+  Targets targets = {file, name_hashes,
+                     memset(thread_scratch(SCRATCH_SORT, 4 * count), 0, 4 * count), 0, 0};
   VEC_FOR_EACH (item, file->sections) {
     const Section *section = *item;
     if (!section->live || !section->index || section->marks & (SECTION_DEBUG | SECTION_EH_FRAME))
@@ -246,17 +264,28 @@ static void add_dynamic_sites(Summary *summary, const Link *link, const Section 
     add(summary, section_address(section, reloc->offset) << 2 | kind);
     if (kind == DYNAMIC_RELATIVE)
       continue;
-    add(summary, (u64)reloc->type << 32 | (reloc->symbol - section->file->elf.first_global));
+    add(summary, reloc->type);
+    add_text(summary, kind == DYNAMIC_INDIRECT
+                          ? NULL
+                          : global_symbol(link, section->file, reloc->symbol)->name);
     add(summary, (u64)reloc->addend);
     add(summary, kind == DYNAMIC_INDIRECT ? section->file->values[reloc->symbol] : 0);
   }
 }
 
-Digest digest_influence(const Link *link, const File *file) {
+Digest digest_influence(const Link *link, const File *file, const u64 *name_hashes) {
   const ElfFile *elf = &file->elf;
   Summary summary = {.count = 0};
   add(&summary, file->link_needs);
-  add_contents(&summary, file->needs, elf->symbol_count - elf->first_global);
+  u64 needs = 0;
+  for (u32 i = 0, definitions = 0; i < elf->symbol_count - elf->first_global; i++) {
+    needs += file->needs[i] ? mix(name_hashes[file->symbol_ids[i]], file->needs[i]) : 0;
+    definitions += !is_reference(file, i);
+    // What stays undefined is listed in the output where it was first mentioned.
+    if (file->traits[elf->first_global + i] & TRAIT_UNDEFINED)
+      add(&summary, mix(name_hashes[file->symbol_ids[i]], definitions));
+  }
+  add(&summary, needs);
   VEC_FOR_EACH (item, file->sections) {
     const Section *section = *item;
     if (!section->live)
@@ -266,7 +295,7 @@ Digest digest_influence(const Link *link, const File *file) {
       add_dynamic_sites(&summary, link, section);
   }
   if (link->options.gc_sections)
-    add_references(&summary, file);
+    add_references(&summary, file, name_hashes);
   return finish(&summary);
 }
 

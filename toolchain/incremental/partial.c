@@ -25,7 +25,7 @@ static const SavedSymbol *saved_symbol(const Partial *partial, u32 id) {
                    SavedSymbol);
 }
 
-static void require(bool condition, const File *file, const char *otherwise) {
+static inline void require(bool condition, const File *file, const char *otherwise) {
   if (!condition)
     fatal("%s %s", file->elf.name, otherwise);
 }
@@ -61,23 +61,46 @@ static Link *start_link(const Link *whole, const StateHeader *header) {
 
 // ---- Symbols ----
 
+static const char needs_whole_link[] = "can only be written by a whole link";
 static const char other_shape[] = "has other symbols or sections than before";
 
-static void restore_resolution(Partial *partial, File *file) {
+// From the hash of a name to its entry.
+static Map index_references(const Partial *partial, const File *file, const u32 *ids, u32 count) {
+  Map references = {0};
+  for (const u32 *entry = ids; entry < ids + count; entry++) {
+    if (!(*entry & ID_IS_REFERENCE))
+      continue;
+    const SavedSymbol *symbol =
+        READ_ITEM(partial->state, partial->state->header->symbols, *entry & ID_MASK, SavedSymbol);
+    const u32 **slot = (const u32 **)map_slot(&references, &symbol->name_hash, sizeof(u32));
+    require(!*slot || **slot == *entry, file, needs_whole_link);
+    *slot = entry;
+  }
+  return references;
+}
+
+static void restore_resolution(const Partial *partial, File *file, const u64 *name_hashes) {
   const SavedFile *saved = saved_file(partial, file);
   u32 first = file->elf.first_global, count = file->elf.symbol_count - first;
-  require(!saved->is_pinned && !file->loading->may_be_ir, file,
-          "can only be written by a whole link");
+  require(!saved->is_pinned && !file->loading->may_be_ir, file, needs_whole_link);
   require(count == saved->ids.count && file->groups.count == saved->groups.count, file,
           other_shape);
   const u8 *kept = READ_TABLE(partial->state, saved->groups, u8);
   for (u32 i = 0; i < file->groups.count; i++)
     file->groups.items[i].kept = kept[i];
-  const u32 *ids = READ_TABLE(partial->state, saved->ids, u32);
+  const u32 *ids = READ_TABLE(partial->state, saved->ids, u32), *end = ids + count;
+  Map references = index_references(partial, file, ids, count);
   for (u32 i = 0; i < count; i++) {
-    Symbol *symbol = &partial->link->symbols[file->symbol_ids[i]];
-    partial->saved_ids[file->symbol_ids[i]] = (ids[i] & ~OWNS_SYMBOL) + 1;
-    if (ids[i] & OWNS_SYMBOL) {
+    u32 id = file->symbol_ids[i], hash = (u32)name_hashes[id];
+    while (ids < end && *ids & ID_IS_REFERENCE)
+      ids++;
+    const u32 *entry = is_reference(file, i) ? map_get(&references, &hash, sizeof hash)
+                       : ids < end           ? ids++
+                                             : NULL;
+    require(entry, file, other_shape);
+    partial->saved_ids[id] = (*entry & ID_MASK) + 1;
+    if (*entry & ID_OWNS_SYMBOL) {
+      Symbol *symbol = &partial->link->symbols[id];
       symbol->file = file;
       symbol->index = first + i;
       symbol->state = file->loading->mentions[i].state;
@@ -306,11 +329,11 @@ Partial link_partially(const Link *whole, State *state, RevisitVec revisits) {
   }
   partial.saved_ids = NEW_ARRAY(u32, symbol_id_limit(link));
   u32 limit = symbol_id_limit(link);
+  const u64 *name_hashes = hash_symbol_names(link);
   VEC_FOR_EACH (file, files) {
-    restore_resolution(&partial, *file);
+    restore_resolution(&partial, *file, name_hashes);
   }
   create_sections(link, split_frames);
-  const u64 *name_hashes = hash_symbol_names(link);
   VEC_FOR_EACH (file, files) {
     const SavedFile *saved = saved_file(&partial, *file);
     require((*file)->sections.count == saved->places.count &&
@@ -335,9 +358,10 @@ Partial link_partially(const Link *whole, State *state, RevisitVec revisits) {
   lay_out(&partial);
   compute_symbol_values(link);
   VEC_FOR_EACH (file, files) {
-    require(!is_pinned(link, *file), *file, "can only be written by a whole link");
+    require(!is_pinned(link, *file), *file, needs_whole_link);
     require(!revisits.items[(*file)->rank - 1].has_changed ||
-                same_digest(saved_file(&partial, *file)->influence, digest_influence(link, *file)),
+                same_digest(saved_file(&partial, *file)->influence,
+                            digest_influence(link, *file, name_hashes)),
             *file, "keeps other sections alive or needs other tables than before");
   }
   finish_unwind_sections(link);

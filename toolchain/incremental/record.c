@@ -125,7 +125,7 @@ static void describe_file(void *context, u32 rank) {
   saved->is_archived = file->archive != NULL;
   saved->contents = saved->member ? digest_contents(file->elf.bytes) : input->contents;
   saved->shape = digest_shape(link, file, recorder->name_hashes);
-  saved->influence = digest_influence(link, file);
+  saved->influence = digest_influence(link, file, recorder->name_hashes);
   saved->is_pinned = is_pinned(link, file);
   saved->locals = file->written_locals;
   VEC_FOR_EACH (section, file->sections) {
@@ -152,7 +152,8 @@ static void fill_file(void *context, u32 rank) {
   for (u32 i = 0; i < saved->ids.count; i++) {
     bool owns = may_define(file, i) &&
                 symbol_belongs_to(&recorder->link->symbols[file->symbol_ids[i]], file, first + i);
-    ids[i] = file->symbol_ids[i] | (owns ? OWNS_SYMBOL : 0);
+    ids[i] = file->symbol_ids[i] | (owns ? ID_OWNS_SYMBOL : 0) |
+             (is_reference(file, i) ? ID_IS_REFERENCE : 0);
   }
   for (u32 i = 0; i < saved->groups.count; i++)
     recorder->body[saved->groups.offset + i] = file->groups.items[i].kept;
@@ -235,6 +236,7 @@ static void fill_symbols(void *context, u32 begin, u32 end) {
         (SavedSymbol){symbol->needs & NEEDS_CANONICAL_PLT ? symbol_definition_address(symbol)
                                                           : link->symbol_values[id],
                       symbol->flags,
+                      (u32)recorder->name_hashes[id],
                       symbol->section ? symbol->section->flags : 0,
                       symbol->dynamic_index,
                       symbol->output_index,

@@ -205,7 +205,7 @@ static void find_users(void *context, u32 rank) {
   const u32 *ids = READ_TABLE(&search->relinker->state, table, u32);
   u8 uses = 0;
   for (u32 i = 0; i < table.count; i++)
-    uses |= search->has_moved[ids[i] & ~OWNS_SYMBOL];
+    uses |= search->has_moved[ids[i] & ID_MASK];
   search->uses[rank] = uses;
 }
 

@@ -36,8 +36,8 @@ typedef struct {
   u8 alignment_log2;
 } SavedPlace;
 
-// In SavedFile.ids: this mention is the symbol's definition or first reference.
-#define OWNS_SYMBOL 0x80000000U
+// An entry of SavedFile.ids. Compilers list references in any order, so those are matched by name.
+enum { ID_MASK = (1 << 29) - 1, ID_IS_REFERENCE = 1 << 29, ID_OWNS_SYMBOL = 1 << 30 };
 
 typedef struct {
   u32 input;
@@ -58,6 +58,7 @@ typedef struct {
 typedef struct {
   u64 address;
   u32 flags;
+  u32 name_hash;
   u32 section_flags;
   u32 dynamic_index;
   u32 output_index;
@@ -147,6 +148,11 @@ static inline bool same_digest(Digest a, Digest b) {
   return a.low == b.low && a.high == b.high;
 }
 
+// `global` counts from the first global symbol.
+static inline bool is_reference(const File *file, u32 global) {
+  return file->loading->mentions[global].state <= SYMBOL_UNDEFINED;
+}
+
 // ---- state.c ----
 
 // Fatal if the state is absent, damaged or of another xld; so is any use of a damaged page.
@@ -175,7 +181,7 @@ u64 *hash_symbol_names(const Link *link);
 // The sections and symbols that the file has, whatever their sizes and contents.
 Digest digest_shape(const Link *link, const File *file, const u64 *name_hashes);
 // What else about a laid-out file shows in other parts of the output.
-Digest digest_influence(const Link *link, const File *file);
+Digest digest_influence(const Link *link, const File *file, const u64 *name_hashes);
 // The stamp to save for an input.
 FileStamp trusted_stamp(const Link *link, const InputFile *input);
 // Of one OUTPUT_BLOCK, with the build ID read as zeros.

@@ -196,6 +196,9 @@ static const char *adjust_sections(Layout *layout, u32 *round) {
   }
   if (is_relocatable(link))
     return NULL;
+  // Errata depend on addresses, and a relink knows only the final ones.
+  if (link->shares && link->target->veneers && resize_synthetic_sections(link))
+    return "the size of a table";
   const char *changed = NULL;
   if (link->target->shrinks && shrink_sections(link))
     changed = "relaxed code";

@@ -93,7 +93,7 @@ void choose_room(Share *share) {
   const Section *first = share->members[0];
   u64 used = used_size(share);
   u64 step = MAX(first->file->archive ? MEMBER_STEP : OBJECT_STEP,
-                 (1ULL << log2_ceil(used + 1)) >> (CLASS_STEPS_LOG2 + 1));
+                 (1ULL << log2_ceil(used + SMALLEST_FILLER)) >> (CLASS_STEPS_LOG2 + 1));
   bool is_end_marker = first->marks & SECTION_EH_FRAME && used == 4;
   share->room = used && !is_end_marker ? align_up(used + SMALLEST_FILLER, step) : used;
 }
