@@ -4,6 +4,7 @@
 #include "driver/driver.h"
 
 #include <stdio.h>
+#include <sys/prctl.h>
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
@@ -74,6 +75,7 @@ static void write_carrier(FILE *input, const char *section, size_t size) {
 
 // If every link failed at its start, the fuzzer would find nothing and not say why.
 int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv) {
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); // clearing huge pages would take most of the time
   if (run_contained(linker_main, "xld --threads=1 -o /dev/null -shared main.o") != 0)
     abort();
   return 0;
