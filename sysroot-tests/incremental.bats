@@ -201,3 +201,15 @@ on_isas "$ISAS i386" "a function that grows moves the next, whose users follow" 
   write_part 21 'int puts(const char *), putchar(int); putchar(10), puts("a");'
   relink relinked app main.o part.o
 }
+
+@test "a large section of strings stays merged, and a change to it gives a whole link" {
+  start_program
+  local strings
+  strings="static const char *const texts[] = {$(seq -f '"text number %g",' 3000)};"
+  compile other.c -O1 -fPIC <<<"$strings const char *other(int i) { return texts[i]; }"
+  relink 'no state' app main.o part.o other.o
+  compile other.c -O1 -fPIC <<<"$strings const char *other(int i) { return texts[i * 3 + 1]; }"
+  relink relinked app main.o part.o other.o
+  compile other.c -O1 -fPIC <<<"${strings/number/numbex} const char *other(int i) { return texts[i]; }"
+  relink 'other symbols or sections' app main.o part.o other.o
+}

@@ -180,11 +180,17 @@ static OutputSection **restore_outputs(const Partial *partial) {
 
 static const u32 *restore_merge_map(const Link *link, Section *section, u64 address,
                                     const u32 *saved) {
-  u64 word_count = (section->input_size - 1) / MERGE_WORD_BYTES + 1;
+  u64 word_count = merge_word_count(section);
   MergeMap *map = section->merge = NEW(MergeMap);
-  *map = (MergeMap){section_at(link, address), (MergeWord *)saved, saved + 2 * word_count};
+  *map =
+      (MergeMap){section_at(link, address), NEW_ARRAY(MergeWord, word_count), saved + word_count};
   map->carrier->output = section->output;
-  return map->shifts + align_up(merged_piece(map, section->input_size - 1) + 1, 2);
+  u32 rank = 0;
+  for (u64 i = 0; i < word_count; i++) {
+    map->words[i] = (MergeWord){saved[i], rank};
+    rank += (u32)__builtin_popcount(saved[i]);
+  }
+  return map->shifts + rank;
 }
 
 static void restore_places(const Partial *partial, const File *file, OutputSection **outputs,

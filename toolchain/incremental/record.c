@@ -103,10 +103,6 @@ static u32 member_position(const MemberVec *members, const u8 *data) {
   return BISECT(at, members->count, members->items[at].bytes.data <= data);
 }
 
-static u64 merge_word_count(const Section *section) {
-  return (section->input_size - 1) / MERGE_WORD_BYTES + 1;
-}
-
 static u32 piece_count(const Section *section) {
   return merged_piece(section->merge, section->input_size - 1) + 1 - section->merge->words->rank;
 }
@@ -130,18 +126,16 @@ static void describe_file(void *context, u32 rank) {
   saved->locals = file->written_locals;
   VEC_FOR_EACH (section, file->sections) {
     if ((*section)->merge)
-      saved->merges.count += 2 * merge_word_count(*section) + align_up(piece_count(*section), 2);
+      saved->merges.count += merge_word_count(*section) + piece_count(*section);
   }
 }
 
 static u32 *put_merge_map(const Section *section, u32 *out) {
   const MergeMap *map = section->merge;
-  MergeWord *words = (MergeWord *)out;
   for (u64 i = 0; i < merge_word_count(section); i++)
-    words[i] = (MergeWord){map->words[i].starts, map->words[i].rank - map->words->rank};
-  out += 2 * merge_word_count(section);
+    *out++ = map->words[i].starts;
   memcpy(out, map->shifts + map->words->rank, piece_count(section) * sizeof(u32));
-  return out + align_up(piece_count(section), 2);
+  return out + piece_count(section);
 }
 
 static void fill_file(void *context, u32 rank) {

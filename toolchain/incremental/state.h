@@ -51,7 +51,7 @@ typedef struct {
   Table ids;    // per global symbol
   Table places; // per section
   Table groups; // a byte each: kept
-  Table merges; // for each merged section, its words and then its shifts, in 32-bit units
+  Table merges; // for each merged section, its words' `starts` and then its shifts
   LocalSymbols locals;
 } SavedFile;
 
@@ -151,6 +151,10 @@ static inline bool same_digest(Digest a, Digest b) {
 // `global` counts from the first global symbol.
 static inline bool is_reference(const File *file, u32 global) {
   return file->loading->mentions[global].state <= SYMBOL_UNDEFINED;
+}
+
+static inline u64 merge_word_count(const Section *section) {
+  return (section->input_size - 1) / MERGE_WORD_BYTES + 1;
 }
 
 // ---- state.c ----
