@@ -456,6 +456,8 @@ void settle_addresses(Layout *layout) {
   u64 last_digest = 0;
   for (u32 tries = 0; tries < MAX_PASSES; tries++) {
     run_script(layout);
+    if (layout->data.has_start)
+      run_pass(layout); // so that nothing is left with an address from the trial
     u64 digest = settle_values(layout);
     plan_segments(layout);
     u32 count = layout->segments.count;

@@ -104,14 +104,8 @@ static bool goes_before(const Tree *tree, u32 member, const Node *node, const Co
 }
 
 static Node **leave_edge(const Tree *tree, u32 member) {
-  u32 low = 0;
-  for (u32 high = tree->peaks.count; low < high;) {
-    u32 middle = (low + high) / 2;
-    if (goes_before(tree, member, tree->peaks.items[middle], &tree->usual))
-      high = middle;
-    else
-      low = middle + 1;
-  }
+  u32 low = BISECT(at, tree->peaks.count,
+                   !goes_before(tree, member, tree->peaks.items[at], &tree->usual));
   return low < tree->peaks.count ? &tree->peaks.items[low]->children[0] : tree->end;
 }
 
@@ -146,8 +140,9 @@ static void sort_mixed(const Link *link, Rule *rule) {
       tree.usual = (Comparison){rule->description, pattern_ordering(link, pattern)};
   }
   for (u32 i = 0; i < members->count; i++) {
+    SectionQuery query = section_query(members->items[i]);
     VEC_FOR_EACH (pattern, rule->description->patterns) {
-      if (match_glob(&pattern->name, members->items[i]->name))
+      if (match_section_pattern(pattern, &query))
         add_node(&tree, i, &(Comparison){rule->description, pattern_ordering(link, pattern)});
     }
   }

@@ -320,6 +320,10 @@ static inline bool is_absent(const Section *section) {
   return !section->live || (!section->size && section->synthetic);
 }
 
+static inline SectionQuery section_query(const Section *section) {
+  return (SectionQuery){section->file->archive, section->file->path, section->name, section->flags};
+}
+
 static inline u64 absolute_value(Value value) {
   return value.value + (value.base ? value.base->output.address : 0);
 }

@@ -26,7 +26,7 @@ void compile_rules(Layout *layout) {
 static bool is_kept(const Layout *layout, const Section *section) {
   if (section->input_size && !layout->link->options.gc_sections)
     return false; // it would make no difference
-  SectionQuery query = {section->file->archive, section->file->path, section->name, section->flags};
+  SectionQuery query = section_query(section);
   return next_section_match(layout->keep_matcher, &query, &(SectionMatch){0});
 }
 
@@ -46,7 +46,8 @@ bool is_unique_section(const Link *link, const Section *section) {
 // whose plan has the wrong state for that.
 static u32 match_name(const Layout *layout, const Section *section, const char *name, u32 after,
                       u32 *surprise) {
-  SectionQuery query = {section->file->archive, section->file->path, name, section->flags};
+  SectionQuery query = section_query(section);
+  query.section = name;
   SectionMatch match = {0};
   while (next_section_match(layout->matcher, &query, &match)) {
     u32 number = match.description->rule;

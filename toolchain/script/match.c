@@ -174,6 +174,10 @@ static bool is_excluded(const FilePatternVec *excluded, const SectionQuery *quer
   return false;
 }
 
+bool match_section_pattern(const SectionPattern *pattern, const SectionQuery *query) {
+  return match_glob(&pattern->name, query->section) && !is_excluded(&pattern->excluded, query);
+}
+
 typedef struct {
   const SectionMatcher *matcher;
   const SectionQuery *query;

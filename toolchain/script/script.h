@@ -417,6 +417,8 @@ SectionMatcher *compile_section_matcher(InputDescription *const *descriptions, u
 // to the compiler, and the first of its patterns that does.
 bool next_section_match(const SectionMatcher *matcher, const SectionQuery *query,
                         SectionMatch *match);
+// Whether the name fits and the pattern's own EXCLUDE_FILE does not.
+bool match_section_pattern(const SectionPattern *pattern, const SectionQuery *query);
 
 // ---- Matching symbols; likewise read-only. ----
 
