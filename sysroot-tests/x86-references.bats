@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # References that code makes without the GOT, on x86-64 and i386: which are kept, and which refused.
+# shellcheck disable=SC2016 # A dollar sign starts an immediate operand.
 load lib/xld
 
 X86="x86_64 i386"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Every GOT and TLS rewrite of x86-64 and i386: the new instructions, and that they work.
+# shellcheck disable=SC2016 # A dollar sign starts an immediate operand.
 load lib/xld
 
 # code FILE FUNCTION: its instructions, without the numbers that depend on the layout.

@@ -69,7 +69,7 @@ const bool *find_solitary(Layout *layout, const SectionVec *orphans) {
       options->size_report || options->orphan_handling != ORPHANS_PLACE)
     return NULL;
   StringVec taken = {0};
-  FOR_EACH_STEP(step, &layout->steps) {
+  FOR_EACH_STEP (step, &layout->steps) {
     if (step->kind == STEP_OUTPUT)
       VEC_PUSH(taken, step->plan->output.name);
   }
