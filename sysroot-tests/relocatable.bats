@@ -174,6 +174,13 @@ END
   STATUS=3 run_both app
 }
 
+@test "-r refuses a reference into a group that lost" {
+  for name in a b; do
+    compile $name.s <<<$'.section .data.shared, "awG", @progbits, shared, comdat\ninside: .long 1\n.data\n.quad inside'
+  done
+  both_fail 'referenced in section .\.data. of b\.o: defined in discarded' ld -r -o part.o a.o b.o
+}
+
 @test "-r leaves common symbols common, unless -d" {
   compile common.c -fcommon <<<'long tentative[3];'
   link_both ld -r -o part.o common.o

@@ -59,7 +59,9 @@ static void end_pass(Link *link, const char *name) {
 }
 
 static void start(Link *link) {
-  static LoadHooks hooks = {.target_chosen = adopt_target, .inputs_measured = start_workers};
+  static LoadHooks hooks = {.target_chosen = adopt_target,
+                            .inputs_measured = start_workers,
+                            .compiling = release_threads};
   fill_target_hooks(link, &hooks);
   open_inputs(link, &hooks);
   link->options.output = output_path(link);

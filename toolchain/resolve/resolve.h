@@ -14,6 +14,8 @@ typedef struct {
   void (*target_chosen)(Link *link);
   // Called once, before the first parallel work.
   void (*inputs_measured)(Link *link, u64 bytes);
+  // Called before an LTO plugin compiles, which takes long and has jobs of its own.
+  void (*compiling)(void);
 } LoadHooks;
 
 // Reads scripts, settles link->target if it is NULL, and finds and opens the inputs.

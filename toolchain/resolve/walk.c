@@ -214,6 +214,7 @@ static int compare_positions(const void *a, const void *b, UNUSED const void *co
 // the libraries are searched again.
 static void replace_ir(Link *link) {
   report_duplicates(link);
+  link->loader->hooks->compiling();
   LtoResult result = run_lto(link);
   link->loader->is_after_lto = true;
   FileVec before = link->objects;

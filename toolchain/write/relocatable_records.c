@@ -3,6 +3,7 @@
 // An input relocation keeps its meaning but changes its terms: the offset counts from the output
 // section, and a section's symbol becomes the output section's, with the difference in the addend.
 // After relaxation the type is the one that describes the new instruction.
+#include "reduce/undefined.h"
 #include "write/relocatable_internal.h"
 
 enum { TYPE_NONE = 0, PREFETCH_DISTANCE = 16, READ_AHEAD = 64 };
@@ -145,6 +146,8 @@ static ElfReloc convert(const Link *link, const Section *section, const ElfReloc
   const RelocTable *table = link->target->table;
   ElfReloc reloc = *input;
   bool applies = retarget(link, section->file, &reloc);
+  if (!applies && is_relocatable(link) && section->file->traits[input->symbol] & TRAIT_DISCARDED)
+    note_reference(link, section, input);
   if (*eaten) {
     --*eaten;
     applies = false;
