@@ -31,7 +31,7 @@ SECTIONS {
   after = .;
   size = __load_stop_two - __load_start_two;
   second = __load_start_two;
-  /DISCARD/ : { *(.got* .igot*) }
+  /DISCARD/ : { *(.got* .igot* .iplt .rel*) }
 }
 END
   assert_symbols constant=0x4000 variable=0x4000 after=0x400c size=12 second=0x2005

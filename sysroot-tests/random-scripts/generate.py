@@ -134,9 +134,12 @@ class Generator:
             kind = 6 if section.flags & TLS else 0
             result.symbols.append(Symbol(f"{name[:-2]}_{index}", index, offset, 0, kind))
         if self.chance(0.25):
-            size = self.random.randrange(1, 50)
-            alignment = 1 << self.random.randrange(5)
-            result.symbols.append(Symbol(f"{name[:-2]}_common", SHN_COMMON, alignment, size, 1))
+            # Unless they are sorted, GNU ld has a file's commons in the order of a hash table.
+            count = 3 if "--sort-common" in self.options else 1
+            for alignment in self.random.sample([1, 2, 4, 8, 16], count):
+                size = self.random.randrange(1, 50)
+                common = Symbol(f"{name[:-2]}_common{alignment}", SHN_COMMON, alignment, size, 1)
+                result.symbols.append(common)
         return result
 
     def add_references(self, source: Object) -> None:

@@ -416,7 +416,7 @@ typedef struct {
 } Outcome;
 
 static void note_value(Outcome *outcome, u64 *settled, u64 value, const char *name) {
-  if (value != *settled)
+  if (value != *settled && !outcome->changed)
     outcome->changed = name;
   *settled = value;
   outcome->digest = (outcome->digest << 23 ^ outcome->digest >> 41 ^ value) * 0x9e3779b97f4a7c15;
@@ -445,8 +445,10 @@ static u64 settle_values(Layout *layout) {
     Outcome outcome = note_values(layout);
     if (!outcome.changed)
       return outcome.digest;
-    if (passes == limit)
+    if (passes == limit) {
+      report_problems(layout);
       fatal("the linker script does not settle: `%s' keeps changing", outcome.changed);
+    }
     run_pass(layout);
   }
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-static void report_problems(const Layout *layout) {
+void report_problems(const Layout *layout) {
   VEC_FOR_EACH (problem, layout->problems) {
     bool is_located = problem->location.source && !problem->location.source->is_builtin;
     if (problem->severity == PROBLEM_FATAL && is_located)

@@ -336,11 +336,11 @@ static void sort_rule(void *context, u32 index) {
     return;
   u32 total = rule->members.count;
   Map bundles = rule->has_commons ? bundle_commons(link, &rule->members) : (Map){0};
-  if (sort_as_described(link, rule) || rule->description->patterns.items[0].sort == SORT_NONE)
-    return;
-  if (link->options.shuffle)
+  bool is_free =
+      !sort_as_described(link, rule) && rule->description->patterns.items[0].sort != SORT_NONE;
+  if (is_free && link->options.shuffle)
     shuffle(&link->options, &rule->members);
-  if (sorting->order)
+  if (is_free && sorting->order)
     sort_by_symbols(sorting->order, &rule->members);
   if (bundles.count)
     unbundle_commons(&bundles, &rule->members, total);

@@ -456,6 +456,7 @@ bool find_header_address(const Layout *layout, u64 *address);
 
 // ---- checks.c ----
 
+void report_problems(const Layout *layout);
 // Reports the last pass's problems, overlaps, overflows and forbidden references.
 void check_layout(Layout *layout);
 void print_memory_usage(const Layout *layout);
