@@ -34,9 +34,9 @@ END
   STATUS=11 run_both app
   check_search_table app
   assert_same sh -c 'readelf --debug-dump=frames app | grep -c " FDE "'
-  size=$(section_size app .eh_frame)
-  gnu_size=$(section_size "$GNU/app" .eh_frame)
-  assert_true "$size <= $gnu_size"
+  cies=$(readelf --debug-dump=frames app | grep -c ' CIE$')
+  gnu_cies=$(readelf --debug-dump=frames "$GNU/app" | grep -c ' CIE$')
+  assert_true "$cies <= $gnu_cies"
 }
 on_isas "$ISAS i386" "unwind records are collected, shared and indexed" frames_follow_functions
 
