@@ -453,6 +453,16 @@ static u64 settle_values(Layout *layout) {
   }
 }
 
+// The room for headers can change the number of segments, and then where it starts decides where it
+// ends. GNU ld starts with two loadable ones.
+static u32 guess_segment_count(const Layout *layout) {
+  u32 count = 2;
+  VEC_FOR_EACH (segment, layout->segments) {
+    count += segment->type != PT_LOAD;
+  }
+  return count;
+}
+
 void settle_addresses(Layout *layout) {
   enum { FREE_TRIES = 4 }; // after these the room for headers only grows
   u64 last_digest = 0;
@@ -463,8 +473,10 @@ void settle_addresses(Layout *layout) {
     u64 digest = settle_values(layout);
     plan_segments(layout);
     u32 count = layout->segments.count;
-    if (count > layout->reserved_segments ||
-        (count < layout->reserved_segments && tries < FREE_TRIES))
+    if (count && !layout->reserved_segments && layout->link->options.has_script)
+      layout->reserved_segments = guess_segment_count(layout);
+    else if (count > layout->reserved_segments ||
+             (count < layout->reserved_segments && tries < FREE_TRIES))
       layout->reserved_segments = count;
     else if (tries && digest == last_digest)
       return;
