@@ -73,6 +73,7 @@ static void start(Link *link) {
 
 static void resolve(Link *link) {
   resolve_symbols(link);
+  write_extractions(link);
   note_pass(link, "resolve symbols");
   create_sections(link, split_frames);
   note_pass(link, "read sections");
