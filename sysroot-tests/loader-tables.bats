@@ -87,8 +87,6 @@ END
   link_both cc -shared -o lib.so lib.o
   link_both cc -no-pie -o app main.o lib.so
   STATUS=35 run_both app
-  # On RISC-V, GNU ld makes every symbol with a GOT slot dynamic.
-  [[ $ISA != riscv64 ]] || IGNORE='^symbol (main|_ITM_)'
   compare_elf app
   variable=$(symbol_address app variable)
   constant=$(symbol_address app constant)

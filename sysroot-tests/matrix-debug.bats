@@ -83,7 +83,8 @@ END
   STATUS=42 run_both app
   assert_equal "$output" "bare metal"
   # With no GOT to end it, GNU ld's RELRO segment covers writable data on AArch64.
-  [[ $ISA != aarch64 ]] || IGNORE=GNU_RELRO
+  # Where xld relaxes every load from the GOT, it has nothing left to protect.
+  [[ $ISA == x86_64 || $ISA == i386 ]] || IGNORE=GNU_RELRO
   compare_elf app
 }
 on_isas "$ISAS $ISAS_32" "a program without a C library" freestanding -fno-pie

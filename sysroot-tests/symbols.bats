@@ -16,8 +16,6 @@ END
   tool ar rc libreal.a real.o
   link_both cc -Wl,--wrap=value,--wrap=atoi,--wrap=absent -o app main.o libreal.a
   STATUS=112 run_both app
-  # On RISC-V, GNU ld makes every symbol with a GOT slot dynamic.
-  [[ $ISA != riscv64 ]] || IGNORE='^symbol (main|_ITM_)'
   compare_elf app
 }
 on_isas "$ISAS i386" "--wrap redirects undefined references" wrapping

@@ -39,8 +39,6 @@ END
   STATUS=1 run_both old
   STATUS=2 run_both new
   exports_just libv.so 'answer@@V2 answer@V1'
-  # On RISC-V, GNU ld makes every symbol with a GOT slot dynamic.
-  [[ $ISA != riscv64 ]] || IGNORE='^symbol (main|_ITM_)'
   compare_elf old new
 }
 on_isas "$ISAS i386" "an old program keeps getting the old function" old_programs_keep_old_functions

@@ -37,10 +37,12 @@ describe_elf() {
     awk -v ignore="${IGNORE-}" -f "$LIB/describe-elf.awk" | sort -u
 }
 
-# elflint_findings FILE: eu-elflint's complaints, without indexes and addresses.
+# elflint_findings FILE: eu-elflint's complaints, without indexes and addresses. Linkers differ
+# in which table holds a static program's relocations.
 elflint_findings() {
   command -v eu-elflint >/dev/null || fail "eu-elflint is missing"
-  eu-elflint --gnu-ld --quiet "$1" 2>&1 | sed -E 's/ *\b(0x[0-9a-f]+|[0-9]+)\b/ N/g' | sort -u
+  eu-elflint --gnu-ld --quiet "$1" 2>&1 |
+    sed -E 's/ *\b(0x[0-9a-f]+|[0-9]+)\b/ N/g; /invalid symbol index/ s/\.plt/.dyn/' | sort -u
 }
 
 # assert_elflint FILE: eu-elflint finds nothing that it does not find in GNU ld's FILE.
@@ -52,11 +54,28 @@ assert_elflint() {
   [[ -z $findings ]] || fail "eu-elflint on $1:" "$findings"
 }
 
+# gnu_surplus DESCRIPTION: matches the facts that GNU ld's file may have beyond xld's, to no effect.
+gnu_surplus() {
+  local is_pie=''
+  [[ $1 != *'tag FLAGS_1 '*PIE* ]] || is_pie=1
+  case $ISA in
+  # It lists weak symbols that it has bound to zero, and exports all that a PIE's GOT holds.
+  riscv64) echo "^symbol (_ITM_.* UND${is_pie:+|.* (ABS|defined( size [0-9]+)?)})\$" ;;
+  # The flag only means something in a library.
+  loongarch64) echo "^${is_pie:+tag FLAGS STATIC_TLS}\$" ;;
+  *) echo '^$' ;;
+  esac
+}
+
 # compare_elf FILE...: each file looks to the loader as GNU ld's does, and is as well formed.
 compare_elf() {
-  local file output
+  local file ours theirs
   for file; do
-    assert_same describe_elf "$file"
+    ours=$(describe_elf "$file") theirs=$(describe_elf "$GNU/$file")
+    [[ $theirs ]] || fail "nothing to compare: $file"
+    theirs=$(SURPLUS=$(gnu_surplus "$theirs") awk 'NR == FNR { ours[$0]; next }
+      $0 in ours || $0 !~ ENVIRON["SURPLUS"]' <(echo "$ours") - <<<"$theirs")
+    assert_same_text "$ours" "$theirs" "describe_elf $file"
     assert_elflint "$file"
   done
 }
