@@ -83,6 +83,7 @@ const Target loongarch64_target = {
         },
     .plt = &loongarch_plt,
     .shrinks = true,
+    .avoids_copies = true,
     .prepare = prepare,
     .find_address_field = find_address_field,
     .read_alignment = read_alignment,

@@ -78,9 +78,11 @@ static void bring_home(Link *link, const Site *site, const RelocInfo *info, U32V
   bool is_protected = (symbol->file->elf.symbols[symbol->index].other & 3) == STV_PROTECTED;
   bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
   bool loader_can = loader_can_apply(link, site, info);
+  bool avoids_copy =
+      link->options.z.nocopyreloc || (link->target->avoids_copies && is_address_word(link, info) &&
+                                      link->options.z.text != TRI_YES);
   // With implicit addends a movable PLT needs a register that only position-independent calls set.
-  bool is_unsuited =
-      is_function ? link->is_pic && link->target->implicit_addends : link->options.z.nocopyreloc;
+  bool is_unsuited = is_function ? link->is_pic && link->target->implicit_addends : avoids_copy;
   if (is_unsuited || (is_protected && loader_can && is_writable(site->section))) {
     if (loader_can || is_address_word(link, info))
       leave_to_loader(link, site, sites);

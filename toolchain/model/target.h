@@ -53,6 +53,7 @@ struct Target {
 
   bool shrinks;                // relaxation deletes bytes
   bool rejects_absolute_pcrel; // in position-independent output
+  bool avoids_copies;          // of libraries' variables: a text relocation comes first
   bool warns_of_text_relocs;   // unless told otherwise
   // Code that takes an address for a link-time constant is refused unless the address is certain,
   // and an undefined weak symbol is zero in an executable unless code reaches it through a slot.
