@@ -94,6 +94,8 @@ c_program() {
 }
 
 cxx_program() {
+  # GNU ld gives this text relocation its tag, but not the flag that says the same.
+  [[ $ISA/$MODE != loongarch64/no-pie ]] || IGNORE='^tag FLAGS TEXTREL$'
   compile_program cxx/main.cc "${PROGRAM_FLAGS[@]}"
   compile_program cxx/library.cc "${LIBRARY_FLAGS[@]}"
   link_with_library c++ library.o main.o
