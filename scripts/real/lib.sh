@@ -106,10 +106,12 @@ boot_linux() {
 }
 
 # Prints the loaded sections of $1 in order, each with the distance from its LMA to its VMA.
+# Two tables are left out, as GNU ld writes them even with no entry in use.
 section_order() {
     local name vma lma
     echo "sections of $1:"
-    "$triple-objdump" -hw "$1" | awk '/ALLOC/ && $3 !~ /^0+$/ { print $2, $4, $5 }' |
+    "$triple-objdump" -hw "$1" |
+        awk '/ALLOC/ && $3 !~ /^0+$/ && $2 !~ /^\.(got\.plt|rela\.dyn)$/ { print $2, $4, $5 }' |
         while read -r name vma lma; do
             printf '  %s %x\n' "$name" $((0x$vma - 0x$lma))
         done

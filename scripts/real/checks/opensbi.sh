@@ -14,5 +14,5 @@ observe() {
     local firmware=platform/generic/firmware/fw_payload
     boot_until 'Test payload running' qemu-system-riscv64 -M virt -bios $firmware.bin
     grep -aoE 'OpenSBI v[0-9.]+|Test payload running' console
-    section_order $firmware.elf | grep -vF .got.plt # GNU ld writes its header even without a PLT
+    section_order $firmware.elf
 }
