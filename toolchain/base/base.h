@@ -289,10 +289,13 @@ typedef struct {
   const u8 *data;
   size_t size;
   FileStamp stamp;
+  bool is_listed; // belongs to open_input
 } InputFile;
 
 // Returns NULL, with errno set, if the file cannot be read. Holds no descriptor.
 InputFile *open_input(const char *path);
+// Does the slow part of a later open_input, from any thread.
+void preload_input(const char *path);
 // A NUL-terminated copy without a byte order mark. `size` may be NULL.
 char *input_text(const InputFile *file, size_t *size);
 // Every file that open_input has read, in no fixed order.

@@ -80,11 +80,9 @@ static bool copy_contents(InputFile *file, int descriptor) {
   return true;
 }
 
-static void remember(InputFile *file, bool is_mapped, bool is_temporary) {
+static void remember(InputFile *file, bool is_mapped) {
   pthread_mutex_lock(&lock);
   *map_slot(&by_path, file->path, strlen(file->path)) = file;
-  if (!is_temporary)
-    VEC_PUSH(opened, file);
   if (is_mapped && !mapped.count)
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = report_lost_page, .sa_flags = SA_SIGINFO},
               NULL);
@@ -124,14 +122,8 @@ static InputFile *read_input(const char *path, bool is_temporary) {
     return file;
 
   int descriptor = open(is_temporary ? path : input_location(path), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) {
-    int error = errno;
-    pthread_mutex_lock(&lock);
-    VEC_PUSH(missed, path);
-    pthread_mutex_unlock(&lock);
-    errno = error;
+  if (descriptor < 0)
     return NULL;
-  }
   struct stat status = {0};
   fstat(descriptor, &status);
   file = NEW(InputFile);
@@ -145,12 +137,30 @@ static InputFile *read_input(const char *path, bool is_temporary) {
   errno = error;
   if (!succeeded)
     return NULL;
-  remember(file, is_mapped, is_temporary);
+  file->is_listed = is_temporary;
+  remember(file, is_mapped);
   return file;
 }
 
 InputFile *open_input(const char *path) {
-  return read_input(path, false);
+  InputFile *file = read_input(path, false);
+  int error = errno;
+  pthread_mutex_lock(&lock);
+  if (!file)
+    VEC_PUSH(missed, path);
+  else if (!file->is_listed)
+    VEC_PUSH(opened, file);
+  if (file)
+    file->is_listed = true;
+  pthread_mutex_unlock(&lock);
+  errno = error;
+  return file;
+}
+
+void preload_input(const char *path) {
+  const InputFile *file = read_input(path, false);
+  if (file && file->size)
+    (void)*(const volatile u8 *)file->data;
 }
 
 InputFile *open_temporary_input(const char *path) {

@@ -65,20 +65,21 @@ static int open_jobserver(const char *address) {
 u32 claim_threads(const Options *options, u32 wanted) {
   if (options->threads)
     return MIN(options->threads, MAX_THREADS);
-  if (wanted <= 1)
-    return 1;
+  if (wanted <= thread_count())
+    return thread_count();
   u32 cpus = usable_cpus();
   u32 count = MIN(MIN(wanted, cpus), MAX_THREADS);
-  const char *address = count > 1 ? jobserver_address() : NULL;
+  const char *address = count > thread_count() ? jobserver_address() : NULL;
   if (!address)
     return count;
   // A jobserver that is out of reach still means that other jobs are running.
-  jobserver = open_jobserver(address);
+  if (!token_count)
+    jobserver = open_jobserver(address);
   if (jobserver < 0)
     return 1;
   at_exit(release_threads);
-  ssize_t taken = read(jobserver, tokens, count - 1);
-  token_count = taken > 0 ? (u32)taken : 0;
+  ssize_t taken = read(jobserver, tokens + token_count, count - 1 - token_count);
+  token_count += taken > 0 ? (u32)taken : 0;
   return 1 + token_count;
 }
 

@@ -86,10 +86,9 @@ Digest digest_command(const Link *link) {
     *map_slot(&positions, (*input)->path, strlen((*input)->path)) = input;
   }
   VEC_FOR_EACH (load, link->loader->loads) {
-    const char *path = load->shelf           ? load->shelf->archive.path
-                       : !load->file         ? NULL
-                       : load->file->archive ? load->file->archive
-                                             : load->file->path;
+    const char *path = load->shelf  ? load->shelf->archive.path
+                       : load->file ? load->file->path
+                                    : NULL;
     InputFile **input = path ? map_get(&positions, path, strlen(path)) : NULL;
     add(&summary, load->kind);
     add(&summary, input ? (u64)(input - opened_inputs()->items) : ~0ULL);

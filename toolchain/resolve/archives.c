@@ -125,12 +125,16 @@ static u32 global_count(const File *file) {
                                                : 0;
 }
 
-// Without an index the members' own symbol tables tell. Members that are no objects offer nothing.
-static void read_members(Link *link, Shelf *shelf) {
+void list_all_members(Shelf *shelf) {
   const Archive *archive = &shelf->archive;
   for (u64 at = archive->first_member; at < archive->bytes.size;
        at = read_archive_member(archive, at).next)
     VEC_PUSH(shelf->members, (Member){at, member_file(archive, at), .shelf = shelf});
+}
+
+// Without an index the members' own symbol tables tell. Members that are no objects offer nothing.
+static void read_members(Link *link, Shelf *shelf) {
+  list_all_members(shelf);
   FileVec files = {0};
   VEC_FOR_EACH (member, shelf->members) {
     VEC_PUSH(files, member->file);

@@ -3,6 +3,9 @@
 
 #include <errno.h>
 
+// Opening a file costs about as much as linking this many bytes.
+enum { MANY_INPUTS = 64, BYTES_PER_OPENING = 16 << 10 };
+
 // What one script added to link->script.
 typedef struct {
   const char *path;
@@ -53,14 +56,9 @@ static void **opened_slot(Link *link, const InputFile *input) {
 static void add_archive(Link *link, const InputFile *input, InputState state) {
   Bytes bytes = {input->data, input->size};
   if (state.whole_archive) {
-    Archive *archive = NEW(Archive);
-    read_archive(archive, input->path, bytes);
-    for (u64 at = archive->first_member; at < bytes.size;
-         at = read_archive_member(archive, at).next) {
-      File *file = member_file(archive, at);
-      file->whole_archive = true;
-      add_load(link, (Load){LOAD_OBJECT, .file = file});
-    }
+    Shelf *shelf = NEW(Shelf);
+    read_archive(&shelf->archive, input->path, bytes);
+    add_load(link, (Load){LOAD_WHOLE_ARCHIVE, .shelf = shelf});
     return;
   }
   void **slot = opened_slot(link, input);
@@ -321,6 +319,20 @@ static void add_spec(Link *link, const InputSpec *spec, const Reading *reading) 
   }
 }
 
+static void preload_spec(void *context, u32 index) {
+  const InputSpec *spec = &((const Link *)context)->options.inputs.items[index];
+  if (spec->kind == INPUT_FILE)
+    preload_input(spec->name);
+}
+
+static void preload_inputs(Link *link) {
+  u32 count = link->options.inputs.count;
+  if (count < MANY_INPUTS || link->options.remaps.count)
+    return;
+  link->loader->hooks->inputs_measured(link, (u64)count * BYTES_PER_OPENING);
+  parallel_for(count, preload_spec, link);
+}
+
 void list_loads(Link *link) {
   link->script.find_include = find_script;
   link->script.include_context = link;
@@ -330,6 +342,7 @@ void list_loads(Link *link) {
   link->loader->hooks->target_chosen(link);
   finish_reading(link, &default_script);
   check_output_format(link);
+  preload_inputs(link);
 
   for (u32 i = 0; i < link->script.inputs.count; i++) {
     ScriptInput item = link->script.inputs.items[i];

@@ -73,13 +73,14 @@ typedef struct Loading {
 typedef enum {
   LOAD_OBJECT,
   LOAD_SHELF,
+  LOAD_WHOLE_ARCHIVE, // its shelf has no index, and is not in loader->shelves
   LOAD_LIBRARY,
   LOAD_GROUP_START,
   LOAD_GROUP_END,
   LOAD_STATEMENTS,
 } LoadKind;
 
-// One step of the command line, with scripts and whole archives expanded.
+// One step of the command line, with scripts expanded.
 typedef struct {
   LoadKind kind;
   InputState state;
@@ -194,6 +195,8 @@ void settle_mixed_ir(const Link *link);
 File *member_file(const Archive *archive, u64 offset);
 // Gives a member's file its name and bytes.
 void locate_member(File *file);
+// Gives the shelf a member and a file for everything in its archive.
+void list_all_members(Shelf *shelf);
 // Turns the indexes of the new shelves into offers.
 void index_shelves(Link *link);
 // Parses the members that the parsed `files` seem to need.

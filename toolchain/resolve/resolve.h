@@ -12,7 +12,7 @@ typedef struct {
   const Target *host;
   // Called once, when the target is known and the -T scripts are read, before any library search.
   void (*target_chosen)(Link *link);
-  // Called once, before the first parallel work.
+  // Called before parallel work, and again when more is known.
   void (*inputs_measured)(Link *link, u64 bytes);
   // Called before an LTO plugin compiles, which takes long and has jobs of its own.
   void (*compiling)(void);

@@ -110,11 +110,21 @@ static void read_assignments(Link *link, const Statement *first, const Statement
 
 // ---- The walk ----
 
+static void take_object(Link *link, File *file) {
+  if (file->loading->is_loaded)
+    return;
+  need_object(link, file);
+  resolve_object(link, file);
+}
+
 static void take_load(Link *link, u32 position, bool is_repeat) {
   const Load *load = &link->loader->loads.items[position];
-  if (load->kind == LOAD_OBJECT && !load->file->loading->is_loaded) {
-    need_object(link, load->file);
-    resolve_object(link, load->file);
+  if (load->kind == LOAD_OBJECT) {
+    take_object(link, load->file);
+  } else if (load->kind == LOAD_WHOLE_ARCHIVE) {
+    VEC_FOR_EACH (member, load->shelf->members) {
+      take_object(link, member->file);
+    }
   } else if (load->kind == LOAD_SHELF) {
     search_shelf(link, load->shelf, position);
   } else if (load->kind == LOAD_LIBRARY) {
@@ -150,9 +160,24 @@ static void walk(Link *link) {
   }
 }
 
+static void list_whole_archive(void *context, u32 position) {
+  const Load *load = &((const Loader *)context)->loads.items[position];
+  if (load->kind != LOAD_WHOLE_ARCHIVE || load->shelf->members.count)
+    return;
+  list_all_members(load->shelf);
+  VEC_FOR_EACH (member, load->shelf->members) {
+    member->file->whole_archive = true;
+    member->file->loading->position = position;
+  }
+}
+
 static FileVec parse_named_objects(Link *link) {
   FileVec files = {0};
+  parallel_for(link->loader->loads.count, list_whole_archive, link->loader);
   VEC_FOR_EACH (load, link->loader->loads) {
+    for (u32 i = 0; load->kind == LOAD_WHOLE_ARCHIVE && i < load->shelf->members.count; i++)
+      if (!load->shelf->members.items[i].file->loading->is_loaded)
+        VEC_PUSH(files, load->shelf->members.items[i].file);
     if (load->kind == LOAD_OBJECT && !load->file->loading->is_loaded)
       VEC_PUSH(files, load->file);
   }
@@ -225,10 +250,8 @@ static void replace_ir(Link *link) {
   FileVec compiled = open_compiled(link, &result, before.items[first_ir]->loading->position);
   demand_roots(link);
   for (u32 i = 1; i < before.count; i++) {
-    for (u32 j = 0; i == first_ir && j < compiled.count; j++) {
-      need_object(link, compiled.items[j]);
-      resolve_object(link, compiled.items[j]);
-    }
+    for (u32 j = 0; i == first_ir && j < compiled.count; j++)
+      take_object(link, compiled.items[j]);
     if (before.items[i]->kind != FILE_IR)
       resolve_object(link, before.items[i]);
   }
