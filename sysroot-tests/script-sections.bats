@@ -68,6 +68,23 @@ END
 }
 on_isas "$ISAS $ISAS_32" "data statements and fills give the bytes" contents
 
+named_data() {
+  assemble_usual
+  same_script a.o <<'END'
+SECTIONS {
+  .text 0x1000 : { *(.text) }
+  .init.stub : { BYTE(0) }
+  .plt : { BYTE(0) }
+  .got : { BYTE(0) }
+}
+END
+  run readelf -SW app
+  assert_match '\.init\.stub .* A '
+  assert_match '\.plt .* AX '
+  assert_match '\.got .* WA '
+}
+on_isas "$ISAS" "a section of data statements alone has the flags that its name implies" named_data
+
 orphans() {
   assemble_usual
   assemble b <<'END'

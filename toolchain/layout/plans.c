@@ -378,28 +378,32 @@ typedef struct {
   const char *family;
   u32 type;
   u32 flags;
+  bool exact; // the rest of the family is not meant
 } KnownName;
 
 // What the ABI says of a section of this name, which counts only if it has no input sections.
 static KnownName known_name(const char *name) {
   enum { CODE = SHF_ALLOC | SHF_EXECINSTR, DATA = SHF_ALLOC | SHF_WRITE };
   static const KnownName known[] = {
-      {".text", SHT_PROGBITS, CODE},
-      {".init", SHT_PROGBITS, CODE},
-      {".fini", SHT_PROGBITS, CODE},
-      {".rodata", SHT_PROGBITS, SHF_ALLOC},
-      {".data", SHT_PROGBITS, DATA},
-      {".persistent", SHT_PROGBITS, DATA},
-      {".bss", SHT_NOBITS, DATA},
-      {".noinit", SHT_NOBITS, DATA},
-      {".init_array", SHT_INIT_ARRAY, DATA},
-      {".preinit_array", SHT_PREINIT_ARRAY, DATA},
-      {".fini_array", SHT_FINI_ARRAY, DATA},
-      {".note", SHT_NOTE, 0},
-      {".comment", SHT_PROGBITS, 0},
+      {".text", SHT_PROGBITS, CODE, false},
+      {".init", SHT_PROGBITS, CODE, true},
+      {".fini", SHT_PROGBITS, CODE, true},
+      {".plt", SHT_PROGBITS, CODE, true},
+      {".got", SHT_PROGBITS, DATA, true},
+      {".rodata", SHT_PROGBITS, SHF_ALLOC, false},
+      {".data", SHT_PROGBITS, DATA, false},
+      {".persistent", SHT_PROGBITS, DATA, false},
+      {".bss", SHT_NOBITS, DATA, false},
+      {".noinit", SHT_NOBITS, DATA, false},
+      {".init_array", SHT_INIT_ARRAY, DATA, false},
+      {".preinit_array", SHT_PREINIT_ARRAY, DATA, false},
+      {".fini_array", SHT_FINI_ARRAY, DATA, false},
+      {".note", SHT_NOTE, 0, false},
+      {".comment", SHT_PROGBITS, 0, false},
   };
   for (u32 i = 0; i < LENGTH(known); i++)
-    if (name[0] && name[1] == known[i].family[1] && names_family(name, known[i].family))
+    if (name[0] && name[1] == known[i].family[1] && names_family(name, known[i].family) &&
+        (!known[i].exact || equal_strings(name, known[i].family)))
       return known[i];
   return (KnownName){0};
 }
