@@ -346,7 +346,7 @@ static void read_file(Table *table, const char *path) {
     if (row.count)
       read_row(table, &row);
   }
-  fclose(in);
+  fclose(in); // NOLINT(clang-analyzer-unix.Malloc): the lines are kept
 }
 
 void read_table(Table *table, const char *path) {

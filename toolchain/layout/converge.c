@@ -166,7 +166,7 @@ static void find_entry(const Layout *layout) {
     return;
   }
   link->entry_address = text ? text->output.address : 0;
-  if (!link->entry)
+  if (!entry || !link->entry)
     return;
   char *end = NULL;
   u64 number = strtoull(entry->name, &end, 0);

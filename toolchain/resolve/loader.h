@@ -219,7 +219,7 @@ void trace_symbol(const File *file, const Symbol *symbol, bool is_definition);
 // ---- libraries.c ----
 
 void read_shared_library(const Link *link, File *file);
-void offer_library(Link *link, File *file, InputState state);
+void offer_library(Link *link, File *library, InputState state);
 // Binds an undefined symbol to the first loaded library that defines it, if one does.
 bool import_symbol(Link *link, Symbol *symbol);
 // The index of the library's definition of a name, which may end in @VERSION, or 0.

@@ -150,7 +150,7 @@ static void walk(Link *link) {
     reached = MAX(reached, i + 1);
     if (kind == LOAD_GROUP_START) {
       VEC_PUSH(groups, (OpenGroup){i, loader->load_count});
-    } else if (kind == LOAD_GROUP_END) {
+    } else if (kind == LOAD_GROUP_END && groups.count) {
       groups.count--;
       if (groups.items[groups.count].load_count != loader->load_count)
         i = groups.items[groups.count].start - 1;

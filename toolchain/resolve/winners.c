@@ -84,7 +84,7 @@ static void meet_common(Link *link, Symbol *symbol, File *file, u32 index, Menti
     if (name)
       report_warning("%s: common of `%s' overridden by definition from %s", file->elf.name, name,
                      other);
-  } else if (symbol->state != SYMBOL_COMMON) {
+  } else if (symbol->state != SYMBOL_COMMON || !symbol->file) {
     take_over(symbol, file, index, mention);
     symbol->value = record->value;
     pend_offers(link, symbol);

@@ -165,7 +165,9 @@ static bool render_input(const Link *link, const Section *section, const Window 
 static void render_synthetic(const Link *link, const Section *section, const Window *window) {
   const Synthetic *synthetic = section->synthetic;
   memset(window->out, 0, window->end - window->begin);
-  if (!synthetic->part_count && synthetic->write)
+  if (!synthetic->write)
+    return;
+  if (!synthetic->part_count)
     synthetic->write(link, section, 0, window->out);
   for (u32 part = window->first; part < window->last; part++)
     synthetic->write(link, section, part,

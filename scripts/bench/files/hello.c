@@ -2,6 +2,6 @@
 #include <stdio.h>
 
 int main(void) {
-    puts("hello");
-    return 0;
+  puts("hello");
+  return 0;
 }

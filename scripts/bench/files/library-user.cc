@@ -5,11 +5,11 @@
 #include <thread>
 
 int main() {
-    std::string word;
-    std::thread([&] { word = std::regex_replace("jello", std::regex("^j"), "h"); }).join();
-    try {
-        throw std::runtime_error(word);
-    } catch (const std::exception &error) {
-        std::cout << error.what() << std::endl;
-    }
+  std::string word;
+  std::thread([&] { word = std::regex_replace("jello", std::regex("^j"), "h"); }).join();
+  try {
+    throw std::runtime_error(word);
+  } catch (const std::exception &error) {
+    std::cout << error.what() << std::endl;
+  }
 }

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 int main(void) {
-    size_t length;
-    LLVMModuleRef module = LLVMModuleCreateWithName("hello");
-    puts(LLVMGetModuleIdentifier(module, &length));
-    LLVMDisposeModule(module);
-    return 0;
+  size_t length;
+  LLVMModuleRef module = LLVMModuleCreateWithName("hello");
+  puts(LLVMGetModuleIdentifier(module, &length));
+  LLVMDisposeModule(module);
+  return 0;
 }

@@ -7,10 +7,10 @@ static volatile _Thread_local int tls = 9;
 static volatile int constructed;
 
 __attribute__((constructor)) static void construct(void) {
-    constructed++;
+  constructed++;
 }
 
 int main(void) {
-    printf("data %d, bss %d, tls %d, constructor %d\n", data, bss, tls, constructed);
-    return 0;
+  printf("data %d, bss %d, tls %d, constructor %d\n", data, bss, tls, constructed);
+  return 0;
 }

@@ -4,14 +4,14 @@
 #include <llvm/Support/TargetSelect.h>
 
 int main(int argc, const char **argv) {
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-    llvm::InitializeAllAsmParsers();
-    clang::CompilerInstance compiler;
-    compiler.createDiagnostics();
-    if (!clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {argv + 1, argv + argc},
-                                                   compiler.getDiagnostics()))
-        return 1;
-    return clang::ExecuteCompilerInvocation(&compiler) ? 0 : 1;
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
+  clang::CompilerInstance compiler;
+  compiler.createDiagnostics();
+  if (!clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {argv + 1, argv + argc},
+                                                 compiler.getDiagnostics()))
+    return 1;
+  return clang::ExecuteCompilerInvocation(&compiler) ? 0 : 1;
 }

@@ -2,11 +2,11 @@
 #include <lauxlib.h>
 
 static int twice(lua_State *state) {
-    lua_pushinteger(state, 2 * luaL_checkinteger(state, 1));
-    return 1;
+  lua_pushinteger(state, 2 * luaL_checkinteger(state, 1));
+  return 1;
 }
 
 int luaopen_module(lua_State *state) {
-    lua_pushcfunction(state, twice);
-    return 1;
+  lua_pushcfunction(state, twice);
+  return 1;
 }
