@@ -83,7 +83,9 @@ comparable_map() {
 link_map() {
   assemble_usual
   assemble user <<<'.data; .dc.a wanted; .comm shared, 8, 8; .section .junk, "a"; .byte 1'
-  assemble member <<<'.section .data.with.a.long.name, "aw"; .balign 64; .globl wanted; wanted: .byte 1'
+  assemble member <<'END'
+  .section .data.with.a.long.name, "aw"; .balign 64; .globl wanted; wanted: .byte 1
+END
   tool ar rcs lib.a member.o
   cat >script <<'END'
 MEMORY { rom (rx) : o = 0x1000, l = 4K  ram (w!x) : o = 0x20000, l = 1K }

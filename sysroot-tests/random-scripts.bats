@@ -4,11 +4,11 @@
 load lib/xld
 
 random_scripts() {
-  local isas count first=0 isa
-  read -ra isas <<<"$ISAS $ISAS_32"
-  count=$(((${XLD_RANDOM_SCRIPTS:-240} + ${#isas[@]} - 1) / ${#isas[@]}))
-  for isa in "${isas[@]}"; do
-    [[ $isa != "$ISA" ]] || break
+  local targets count first=0 target
+  read -ra targets <<<"$ISAS $ISAS_32"
+  count=$(((${XLD_RANDOM_SCRIPTS:-240} + ${#targets[@]} - 1) / ${#targets[@]}))
+  for target in "${targets[@]}"; do
+    [[ $target != "$ISA" ]] || break
     first=$((first + 1000000))
   done
   python3 -B "$TOP/sysroot-tests/random-scripts/compare.py" "$XLD" "$ISA" "$first" "$count"

@@ -98,3 +98,12 @@ END
   echo 'SECTIONS { .text : { *(.text) . += SIZEOF(.text); } }' >script
   xld_fails "does not settle: \`.text' keeps changing" ld -o app -T script a.o
 }
+
+@test "a section's own bounds win over PROVIDE" {
+  assemble_usual
+  assemble b <<<'.section hooks, "a"; .balign 64; .quad __start_hooks'
+  same_script a.o b.o <<'END'
+SECTIONS { .text 0x1000 : { *(.text) } PROVIDE(__start_hooks = .); hooks : { *(hooks) } }
+END
+  assert_symbols __start_hooks=0x1040
+}

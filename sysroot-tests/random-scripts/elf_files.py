@@ -167,10 +167,11 @@ def string_at(table: bytes, offset: int) -> str:
 
 
 def read_symbols(isa: Isa, sections: list[Section]) -> dict[str, tuple[int, str]]:
+    record, wanted = ("<IBBHQQ", (0, 3, 4)) if isa.word_size == 8 else ("<IIIBBH", (0, 5, 1))
     symbols = {}
     for table in (section for section in sections if section.type == SYMTAB):
-        for fields in struct.iter_unpack("<IBBHQQ" if isa.word_size == 8 else "<IIIBBH", table.data):
-            name, index, value = (fields[i] for i in ((0, 3, 4) if isa.word_size == 8 else (0, 5, 1)))
+        for fields in struct.iter_unpack(record, table.data):
+            name, index, value = (fields[i] for i in wanted)
             if name and index:
                 home = "*ABS*" if index == SHN_ABS else sections[index].name
                 symbols[string_at(sections[table.link].data, name)] = (value, home)

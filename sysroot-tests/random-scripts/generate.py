@@ -217,9 +217,11 @@ class Generator:
         files = "*"
         if self.chance(0.2):
             files = self.pick("a.o", "*b.o", "[a-c].o", "*lib.a:", "*lib.a:m1.o", "SORT(*)")
-        text = f"{files}({' '.join(self.pattern(family) for _ in range(self.random.randint(1, 2)))})"
+        patterns = [self.pattern(family) for _ in range(self.random.randint(1, 2))]
+        text = f"{files}({' '.join(patterns)})"
         if self.chance(0.05):
-            text = f"INPUT_SECTION_FLAGS({self.pick('SHF_WRITE', '!SHF_WRITE', 'SHF_ALLOC')}) {text}"
+            flags = self.pick("SHF_WRITE", "!SHF_WRITE", "SHF_ALLOC")
+            text = f"INPUT_SECTION_FLAGS({flags}) {text}"
         return f"KEEP({text})" if self.chance(0.3) else text
 
     def fill(self) -> str:
@@ -298,7 +300,8 @@ class Generator:
     def overlay(self) -> None:
         self.lines.append(f"  OVERLAY {self.fresh_address()} : AT({self.fresh_address()}) {{")
         for name in ("ov1", "ov2", "ov3")[: self.random.randint(2, 3)]:
-            self.lines.append(f"    {name} {{ {self.inputs(self.pick('.text', '.data'))} LONG(1) }}")
+            inputs = self.inputs(self.pick(".text", ".data"))
+            self.lines.append(f"    {name} {{ {inputs} LONG(1) }}")
         self.lines += ["  }", f"  . = {self.fresh_address()};"]
 
     def between_outputs(self) -> None:
@@ -332,7 +335,8 @@ class Generator:
             self.lines.append("PHDRS { text PT_LOAD; data PT_LOAD FLAGS(6); }")
         self.lines += ["ENTRY(_start)" if self.has_entry else "", "SECTIONS {"]
         if self.chance(0.7):
-            self.lines.append(f"  . = {self.pick('0x10000', '0x8123', '0x40000 + SIZEOF_HEADERS')};")
+            start = self.pick("0x10000", "0x8123", "0x40000 + SIZEOF_HEADERS")
+            self.lines.append(f"  . = {start};")
         if self.chance(0.1):
             self.lines.append(f"  /DISCARD/ : {{ *({self.pick('.text', '.data', 'table')}.b) }}")
 

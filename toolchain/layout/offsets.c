@@ -92,9 +92,7 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
   if (segment->file_size)
     cursor->offset = MAX(cursor->offset, segment->offset + segment->file_size);
   else if (plan->count) // it needs no room, only an offset that agrees with its address
-    segment->offset = ((first_offset - 1) & (segment->alignment - 1)) + 1;
-  for (u32 i = 0; !segment->file_size && i < plan->count; i++)
-    member(layout, plan, i)->output.offset = segment->offset;
+    segment->offset = first_offset & (segment->alignment - 1);
 }
 
 static int compare_loads(const void *left, const void *right, const void *context) {

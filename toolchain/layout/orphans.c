@@ -358,11 +358,35 @@ static void adopt(Adoption *adoption, Section *section, bool is_solitary) {
     report_orphan(layout->link, section);
 }
 
+// GNU ld makes the interpreter first, and these after the loader's tables.
+static int lateness(const Section *section) {
+  if (equal_strings(section->name, ".interp"))
+    return -1;
+  return equal_strings(section->name, ".eh_frame_hdr") ? 2 : section->type == SHT_NOTE;
+}
+
+static int compare_lateness(const void *a, const void *b, UNUSED const void *context) {
+  return lateness(*(Section *const *)a) - lateness(*(Section *const *)b);
+}
+
+static void order_own_orphans(const Link *link, const SectionVec *orphans) {
+  u32 first = 0;
+  while (first < orphans->count && orphans->items[first]->file != link->internal)
+    first++;
+  u32 end = first;
+  while (end < orphans->count && orphans->items[end]->file == link->internal)
+    end++;
+  sort(orphans->items + first, end - first, sizeof(Section *), compare_lateness, NULL);
+}
+
 void place_orphans(Layout *layout, const SectionVec *orphans) {
   Adoption adoption = {.layout = layout};
   for (u32 i = 0; i < CLASS_COUNT; i++)
     if (models[i].name)
       adoption.models[i] = find_plan(layout, models[i].name);
+
+  if (layout->link->is_dynamic)
+    order_own_orphans(layout->link, orphans);
 
   // One writable section makes all of its name data.
   bool relocatable = is_relocatable(layout->link);

@@ -86,6 +86,7 @@ typedef struct {
   bool has_carried;
   bool builds_on_original; // in this pass, so its value must not be carried
   bool is_declared;
+  bool is_assigned; // other than by PROVIDE
   bool is_provided;
   bool is_hidden;
   bool is_read;

@@ -50,6 +50,7 @@ static void register_step(Declaring *declaring, Step *step) {
   step->variable = *slot;
   step->is_active = false;
   if (!assignment->provide) {
+    step->variable->is_assigned = true;
     activate(declaring, step);
   } else if (is_first) {
     step->variable->offer = step;
@@ -268,8 +269,10 @@ static void declare_bounds(Layout *layout) {
     bool is_edge = bound->kind <= BOUND_STOP;
     if (!*is_present && (is_edge || !find_plan(layout, bound->name)))
       continue;
-    if (variable && (!variable->offer || variable->offer->is_active))
+    if (variable && variable->is_assigned)
       continue;
+    if (variable) // a PROVIDE yields to the section's own bound
+      variable->offer->is_active = false;
     bound->symbol->flags |= is_edge ? SYMBOL_START_STOP : 0;
     define_symbol(link, bound->symbol,
                   bound->kind == BOUND_SIZE ? NULL : &layout->unplaced->output.anchor, 0,

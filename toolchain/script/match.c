@@ -85,8 +85,7 @@ typedef struct {
 // Looks under a node for a better rank whose glob matches and that the filter lets through.
 ALWAYS_INLINE void search_trie(const Trie *trie, u32 node, const char *name, Ranks *ranks,
                                RankFilter *filter, const void *context) {
-  const char *rest = name;
-  do {
+  for (const char *rest = name;; rest++) {
     u32 rank = trie->nodes[node].first_entry;
     for (; rank && rank < ranks->best; rank = trie->entries[rank].next) {
       const Glob *glob = trie->entries[rank].glob;
@@ -97,7 +96,10 @@ ALWAYS_INLINE void search_trie(const Trie *trie, u32 node, const char *name, Ran
       if (matches && filter(context, rank))
         ranks->best = rank;
     }
-  } while (*rest && (node = find_child(trie, node, *rest++)));
+    node = *rest ? find_child(trie, node, *rest) : 0;
+    if (!node)
+      return;
+  }
 }
 
 // ---- Sections ----
@@ -198,8 +200,9 @@ static bool fits_description(const void *context, u32 rank) {
 static void search_by_file(const SectionSearch *search, const char *path, Ranks *ranks) {
   const Trie *trie = &search->matcher->trie;
   u32 node = search->matcher->files;
-  for (size_t size = strlen(path); size && (node = find_child(trie, node, path[--size]));) {
-    u32 root = find_child(trie, node, 0);
+  for (size_t size = strlen(path); size && node; size--) {
+    node = find_child(trie, node, path[size - 1]);
+    u32 root = node ? find_child(trie, node, 0) : 0;
     if (root)
       search_trie(trie, root, search->query->section, ranks, fits_description, search);
   }
