@@ -217,3 +217,54 @@ END
   script_fails "$message" a.o b.o <<<"$sections NOCROSSREFS_TO(.data .user)"
   same_script a.o b.o <<<"$sections NOCROSSREFS_TO(.user .data)"
 }
+
+@test "KEEP counts even if an earlier description takes the section" {
+  assemble_usual
+  same_script a.o --gc-sections -e _start <<'END'
+SECTIONS { .text : { *(.text) } .data : { *(.data*) KEEP(*(.data)) } }
+END
+  assert_match ' variable$'
+}
+
+@test "adjacent regions get segments of their own, and the entry defaults to .text" {
+  assemble_usual
+  same_script a.o <<'END'
+MEMORY { rom : o = 0x1000, l = 0x20  ram : o = 0x1020, l = 1K }
+SECTIONS { .text : { *(.text) *(.rodata) } >rom .data : { *(.data) *(.bss) } >ram }
+END
+  assert_equal "$(grep -c ^LOAD <<<"$output")" 2
+  assert_match 'Entry point address: +0x1000$' "$(readelf -h app)"
+}
+
+@test "data statements see the final address of the data segment" {
+  assemble_usual
+  same_script a.o <<'END'
+SECTIONS {
+  .text 0x1000 : { *(.text) }
+  .table : { LONG(ADDR(.data)) }
+  . = DATA_SEGMENT_ALIGN(0x1000, 0x1000);
+  . = DATA_SEGMENT_RELRO_END(0, .);
+  .data : { *(.data) }
+  . = DATA_SEGMENT_END(.);
+}
+END
+  assert_same section_bytes app .table
+  assert_equal "$output" 1c200000
+}
+
+@test "the headers cannot be in a later loadable segment" {
+  assemble_usual
+  script_fails 'PHDRS and FILEHDR are not supported when prior PT_LOAD' a.o <<'END'
+PHDRS { data PT_LOAD; text PT_LOAD FILEHDR PHDRS; }
+SECTIONS { .text 0x800100 : { *(.text) } :text .data : { *(.data) } :data }
+END
+}
+
+@test "LINKER_VERSION stores the version only if asked to" {
+  assemble_usual
+  echo 'SECTIONS { .text : { *(.text) } .version : { BYTE(0) LINKER_VERSION } }' >script
+  link_xld ld -o app -T script a.o
+  refute_match 'GNU ld' "$(readelf -p .version app)"
+  link_xld ld -o app -T script a.o --enable-linker-version
+  assert_match 'GNU ld \(compatible; really xld\)' "$(readelf -p .version app)"
+}

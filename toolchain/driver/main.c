@@ -63,6 +63,7 @@ static void start(Link *link) {
                             .inputs_measured = start_workers,
                             .compiling = release_threads};
   fill_target_hooks(link, &hooks);
+  link->script.linker_version = link->options.enable_linker_version ? BANNER : NULL;
   open_inputs(link, &hooks);
   link->options.output = output_path(link);
   link->options.incremental &= link->options.kind != OUTPUT_RELOCATABLE && !output_is_flat(link);
