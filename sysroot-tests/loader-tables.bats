@@ -96,6 +96,15 @@ END
 # LoongArch has no copy relocations.
 on_isas "x86_64 aarch64 riscv64 i386" "a copied variable takes its aliases along" copied_variables
 
+data_stays_writable() {
+  compile lib.c -fPIC <<<'static int count = 5; int next(void) { return ++count; }'
+  compile main.c <<<'int next(void); int main(void) { return next(); }'
+  link_both ld -shared -z relro -o lib.so lib.o
+  link_both cc -o app main.o lib.so
+  STATUS=6 run_both app
+}
+on_isas "$ISAS i386" "RELRO leaves out the data of a library that has no PLT" data_stays_writable
+
 @test "options become dynamic tags" {
   compile lib.s <<<$'.globl begin, end\nbegin: end: ret'
   while read -ra options; do

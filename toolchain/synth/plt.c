@@ -183,7 +183,9 @@ void allocate_plt(Link *link) {
   u64 lazy_count = synthesis->plts[PLT_LAZY].symbols.count;
   // Position-independent entries may address their slots from the base.
   bool base_is_used = got_base_is_used(link) || synthesis->got->size;
-  if (lazy_count || (ops->got_base_is_got_plt && base_is_used))
+  // Where RELRO always ends after the reserved words, data would otherwise take their place.
+  bool needs_header = ops->got_base_is_got_plt || link->target->layout.always_reserves_got_plt;
+  if (lazy_count || (needs_header && base_is_used))
     synthesis->got_plt->size =
         (ops->got_plt_reserved + lazy_count - (link->is_dynamic ? slotless.count : 0)) *
         link->word_size;
