@@ -97,6 +97,20 @@ on_isas "$ISAS i386" "a function that grows moves the next, whose users follow" 
   relink 'relinked [12] of' app main.o other.o
 }
 
+@test "a build that deletes the output and renames every object is relinked" {
+  start_program
+  local round paths=('no state' 'no old output' 'relinked 1 of' 'relinked 1 of')
+  for round in 0 1 2 3; do
+    write_part "2$((2 * round + 101))"
+    cp main.o "main$round.o"
+    cp part.o "part$round.o"
+    rm -f app
+    relink "${paths[round]}" app "main$round.o" "part$round.o"
+  done
+  relink 'relinked 0 of' app main3.o part3.o
+  [[ ! -e app.xld-spare ]]
+}
+
 @test "any doubt gives a whole link" {
   start_program
   mkdir early late

@@ -319,9 +319,9 @@ void write_whole_file(const char *path, const void *data, size_t size);
 // An earlier output, for reading; NULL if there is none. release_output ends its use.
 OutputFile *reopen_output(const char *path, FileStamp *stamp);
 Bytes old_contents(const OutputFile *old);
-// The same contents, to be written and committed. That is the file itself, under another name
-// meanwhile, only if nothing else can see it; otherwise it is a copy.
-OutputFile *edit_output(OutputFile *old);
+// The same contents, to be written and committed as `path`. That is the file itself, under another
+// name meanwhile, only if nothing else can see it; otherwise it is a copy.
+OutputFile *edit_output(OutputFile *old, const char *path);
 void release_output(OutputFile *old);
 // Removes what a link that was killed during such an edit left behind.
 void discard_abandoned_edit(const char *path);

@@ -188,16 +188,17 @@ static bool is_ours_alone(const OutputFile *old) {
          fcntl(old->descriptor, F_SETLEASE, F_WRLCK) == 0;
 }
 
-OutputFile *edit_output(OutputFile *old) {
-  const char *aside = edit_path(old->path);
+OutputFile *edit_output(OutputFile *old, const char *path) {
+  const char *aside = edit_path(path);
   if (is_ours_alone(old) && rename(old->path, aside) == 0) {
     at_exit(remove_temporary);
     temporary_path = aside;
+    old->path = path;
     munmap(old->mapping, old->size); // or the program could not be started
     old->mapping = NULL;
     return old;
   }
-  OutputFile *copy = create_output(old->path, old->size, true);
+  OutputFile *copy = create_output(path, old->size, true);
   preallocate_output(copy, 0, old->size);
   write_output(copy, 0, old->mapping, old->size);
   return copy;

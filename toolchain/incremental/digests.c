@@ -48,6 +48,15 @@ Digest digest_contents(Bytes bytes) {
   return bytes.size <= LARGEST_DIGESTED ? digest_bytes(bytes.data, bytes.size) : (Digest){0};
 }
 
+// Under a new name an object has only its contents to be known by.
+Digest digest_input(const Link *link, const InputFile *input) {
+  Bytes bytes = {input->data, input->size};
+  ElfIdentity identity;
+  bool may_be_renamed = link->incremental->sees_new_names && identify_elf(bytes, &identity) &&
+                        identity.type == ET_REL;
+  return may_be_renamed ? digest_bytes(bytes.data, bytes.size) : digest_contents(bytes);
+}
+
 // ---- The command and the inputs ----
 
 // Compilers name temporary files in these. What a search path leads to is compared by itself.

@@ -71,7 +71,7 @@ static void describe_input(void *context, u32 index) {
   SavedInput *saved = &recorder->inputs[index];
   Bytes bytes = {input->data, input->size};
   saved->stamp = trusted_stamp(recorder->link, input);
-  saved->contents = digest_contents(bytes);
+  saved->contents = digest_input(recorder->link, input);
   if (is_archive(bytes))
     saved->index = digest_archive(input, recorder->header.names_matter, &recorder->members[index]);
   if (recorder->link->loader->has_peeked)
@@ -350,7 +350,7 @@ void commit_with_state(Link *link, OutputFile *file) {
   read_output(file, id->offset, recorder.header.build_id_bytes, id->size);
   commit_output(file);
   note_pass(link, "hash the output");
-  recorder.header.output = touch_file(output_path(link));
+  recorder.header.output = stamp_output(link);
   if (!recorder.header.output.inode) // a device
     return;
   record_link(&recorder, block_count);

@@ -4,6 +4,8 @@
 #include "incremental/state.h"
 #include "write/write.h"
 
+#include <unistd.h>
+
 // Beyond this part of the inputs, and some bytes, a whole link is as fast.
 enum { LARGEST_FRACTION = 3, ALWAYS_WORTHWHILE = 4 << 20, BLOCKS_PER_TASK = 8 };
 
@@ -34,7 +36,7 @@ static bool same_stamp(FileStamp a, FileStamp b) {
 }
 
 static bool has_contents(Digest saved, Bytes bytes) {
-  return saved.low && same_digest(saved, digest_contents(bytes));
+  return saved.low && same_digest(saved, digest_bytes(bytes.data, bytes.size));
 }
 
 // ---- The old output ----
@@ -52,7 +54,9 @@ static void verify_blocks(void *context, u32 begin, u32 end) {
 static void check_output(Relinker *relinker) {
   const StateHeader *header = relinker->state.header;
   FileStamp stamp;
-  relinker->old = reopen_output(output_path(relinker->link), &stamp);
+  const Link *link = relinker->link;
+  relinker->old =
+      reopen_output(link->incremental->keeps_spare ? spare_path(link) : output_path(link), &stamp);
   if (!relinker->old)
     fatal("there is no old output");
   relinker->blocks = (Digest *)READ_TABLE(&relinker->state, header->blocks, Digest);
@@ -69,6 +73,13 @@ static void check_output(Relinker *relinker) {
 
 // ---- Inputs ----
 
+// The output lists an object's local symbols under its name, unless they bring one.
+static bool shows_its_name(const InputFile *file) {
+  ElfFile elf;
+  read_elf(&elf, file->path, (Bytes){file->data, file->size}, SHT_SYMTAB);
+  return elf.first_global > 1 && elf.symbols[1].type != STT_FILE;
+}
+
 static void compare_input(Relinker *relinker, u32 index) {
   State *state = &relinker->state;
   const StateHeader *header = state->header;
@@ -84,10 +95,12 @@ static void compare_input(Relinker *relinker, u32 index) {
   if (!is_renamed && same_stamp(saved->stamp, file->stamp))
     return;
   ElfIdentity identity;
-  // The old name stays in the state, so a file under a new one is always read again.
   if (is_renamed && (header->names_matter || !identify_elf(bytes, &identity)))
     fatal("%s takes the place of %s", file->path, path);
-  current->has_changed = is_renamed || !has_contents(saved->contents, bytes);
+  relinker->link->incremental->sees_new_names |= is_renamed;
+  // The state keeps the old name, so it must not vouch for what was written under the new one.
+  bool is_unknown = is_renamed && shows_its_name(file);
+  current->has_changed = is_unknown || !has_contents(saved->contents, bytes);
   if (current->has_changed && is_archive(bytes))
     current->is_explained =
         saved->index.low &&
@@ -96,7 +109,8 @@ static void compare_input(Relinker *relinker, u32 index) {
     fatal("the index of %s changed", path);
   SavedInput *update = EDIT_ITEM(state, header->inputs, index, SavedInput);
   update->stamp = is_renamed ? (FileStamp){0} : trusted_stamp(relinker->link, file);
-  update->contents = is_renamed ? (Digest){0} : digest_contents(bytes);
+  if (current->has_changed)
+    update->contents = is_unknown ? (Digest){0} : digest_input(relinker->link, file);
 }
 
 static void compare_inputs(Relinker *relinker) {
@@ -271,8 +285,9 @@ static void digest_dirty_block(void *context, u32 index) {
 static void apply(Relinker *relinker) {
   const Link *link = relinker->link;
   StateHeader *header = relinker->state.header;
-  if (relinker->changes.count || link->options.build_id == BUILD_ID_UUID) {
-    OutputFile *file = relinker->output = edit_output(relinker->old);
+  if (relinker->changes.count || link->options.build_id == BUILD_ID_UUID ||
+      link->incremental->keeps_spare) {
+    OutputFile *file = relinker->output = edit_output(relinker->old, output_path(link));
     VEC_FOR_EACH (change, relinker->changes) {
       write_output(file, change->offset, change->bytes.data, change->bytes.size);
     }
@@ -282,16 +297,21 @@ static void apply(Relinker *relinker) {
     read_output(file, header->build_id.offset, header->build_id_bytes, header->build_id.size);
     commit_output(file);
   }
-  header->output = touch_file(output_path(link));
+  header->output = stamp_output(link);
   update_state(&relinker->state);
   repeat_messages(READ_TABLE(&relinker->state, header->messages, char));
 }
 
 bool relink(Link *link) {
   Incremental *incremental = link->incremental = NEW(Incremental);
-  *incremental =
-      (Incremental){digest_command(link), opened_inputs()->count, missed_inputs()->count, NULL};
+  incremental->command = digest_command(link);
+  incremental->listed_input_count = opened_inputs()->count;
+  incremental->listed_miss_count = missed_inputs()->count;
   Relinker relinker = {.link = link};
+  incremental->keeps_spare =
+      stamp_file(state_path(link)).inode && !stamp_file(output_path(link)).inode;
+  if (!incremental->keeps_spare)
+    unlink(spare_path(link));
   discard_abandoned_edit(output_path(link));
   const char *reason = try_quietly(plan, &relinker);
   if (!reason)

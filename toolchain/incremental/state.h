@@ -141,7 +141,9 @@ typedef struct Incremental {
   Digest command;
   u32 listed_input_count;
   u32 listed_miss_count;
-  const char *path; // that the link took
+  bool sees_new_names; // of objects, which will then be new again next time
+  bool keeps_spare;    // the build deletes the output before each link
+  const char *path;    // that the link took
 } Incremental;
 
 static inline bool same_digest(Digest a, Digest b) {
@@ -169,6 +171,11 @@ void *edit_item(State *state, Table table, u64 index, size_t item_size);
 const void *read_item(State *state, Table table, u64 index, size_t item_size);
 #define READ_ITEM(state, table, index, type)                                                       \
   ((const type *)read_item(state, table, index, sizeof(type)))
+const char *state_path(const Link *link);
+// A second name for the output, which outlasts a build that deletes the first.
+const char *spare_path(const Link *link);
+// Once the output is committed. Renews the spare name if one is kept.
+FileStamp stamp_output(const Link *link);
 void update_state(State *state);
 void write_state(const Link *link, StateHeader *header, const u8 *body);
 
@@ -179,7 +186,9 @@ Digest digest_command(const Link *link);
 // All that a search sees of an archive, or zeros if that is unknown. Lists its members too.
 typedef VEC(ArchiveMember) MemberVec;
 Digest digest_archive(const InputFile *input, bool with_names, MemberVec *members);
+// Zeros for what is too large to be worth it.
 Digest digest_contents(Bytes bytes);
+Digest digest_input(const Link *link, const InputFile *input);
 // The hashes of the symbols' names, by id.
 u64 *hash_symbol_names(const Link *link);
 // The sections and symbols that the file has, whatever their sizes and contents.
