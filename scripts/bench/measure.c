@@ -1,7 +1,6 @@
 // Runs a command and prints its exit status, wall and CPU milliseconds, and peak memory in KiB.
 // Wall time ends when the command returns. A linker may leave a child behind to do its teardown;
 // that child is waited for too, and counts towards CPU time and memory.
-#define _GNU_SOURCE
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/prctl.h>

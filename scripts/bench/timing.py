@@ -84,7 +84,8 @@ def meter() -> Path:
     source, program = HERE / "measure.c", BENCH / "measure"
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
         BENCH.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["gcc", "-O2", "-static", "-o", program, source], check=True)
+        subprocess.run(["gcc", "-O2", "-static", "-D_GNU_SOURCE", "-o", program, source],
+                       check=True)
     return program
 
 
@@ -182,7 +183,8 @@ class Row:
 
     def serial_share(self, condition: Condition) -> float | None:
         """The percentage that xld's --time reports for the last link."""
-        command = [self.xld, f"@{self.links[-1].name}", "--time", "-o", condition.output("xld")]
+        output = str(condition.output("xld"))
+        command = [str(self.xld), f"@{self.links[-1].name}", "--time", "-o", output]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         found = re.search(r"serial share\D*([\d.]+)", done.stdout + done.stderr)
         return float(found[1]) if found else None

@@ -24,6 +24,6 @@ build() {
 
 observe() {
     run_target ./busybox --list | wc -l
-    echo 'b a' | run_target ./busybox awk '{ print $2, $1, sqrt(49) }' | grep -x 'a b 7'
+    echo 'b a' | run_target ./busybox awk '{ print toupper("a"), NF, sqrt(49) }' | grep -x 'A 2 7'
     echo hello | run_target ./busybox gzip | run_target ./busybox zcat | grep -x hello
 }
