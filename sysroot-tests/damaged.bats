@@ -32,7 +32,7 @@ refuses() {
   refuses 'name lies outside' .symtab $((24 * 8)) 4 0xffffff
   refuses 'section that does not exist' .symtab $((24 * 8 + 6)) 2 999
   refuses 'outside' .rela.text 0 8 -2
-  refuses 'relocation' .rela.text 8 4 250
+  refuses 'relocation' .rela.text 8 4 200
   refuses 'symbol' .rela.text 12 4 9999
   refuses 'symbol that does not exist' .rela.eh_frame 12 4 9999
 }

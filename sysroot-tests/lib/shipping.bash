@@ -2,10 +2,11 @@
 # Making and trying installed copies of xld.
 
 # ship TARGET [VARIABLE=VALUE...]: runs make in the checkout, on a copy of the xld under test.
+# With no objects to depend on, that copy is up to date.
 ship() {
   mkdir -p "$BATS_TEST_TMPDIR/build"
   cp "$XLD" "$BATS_TEST_TMPDIR/build"
-  make -s -C "$TOP" "BUILD=$BATS_TEST_TMPDIR/build" -o "$BATS_TEST_TMPDIR/build/xld" "$@"
+  make -s -C "$TOP" "BUILD=$BATS_TEST_TMPDIR/build" OBJECTS= "$@"
 }
 
 # assert_installed_xld_works PREFIX: it cross-links a program, which runs.

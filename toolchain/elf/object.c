@@ -113,10 +113,10 @@ void elf_read_symbols(ElfFile *elf, const ElfSection *table) {
     elf_damaged(elf, "the symbol table has a bad size");
   if (!table->size)
     return;
+  if (table->info > table->size / entry_size)
+    elf_damaged(elf, "the symbol table has more local symbols than symbols");
   elf->symbol_count = (u32)(table->size / entry_size);
   elf->first_global = MAX(table->info, 1);
-  if (elf->first_global > elf->symbol_count)
-    elf_damaged(elf, "the symbol table has more local symbols than symbols");
   const u8 *data = elf->bytes.data + table->offset;
   elf->symbols = elf->identity.word_size == 8 ? (const ElfSymbol *)data
                                               : widen_symbols(data, elf->symbol_count);
