@@ -188,12 +188,12 @@ each_plugin "undefined and duplicate symbols are errors" undefined
 @test "the optimiser gets the jobserver's tokens back" {
   inputs -flto
   head -c 4M /dev/zero >blob
-  mkfifo jobs
-  exec 7<>jobs
+  mkfifo tokens
+  exec 7<>tokens
   printf a >&7
-  printf '#!/bin/sh\ndd iflag=nonblock status=none count=1 if=jobs of=found\n' >wrapper
+  printf '#!/bin/sh\ndd iflag=nonblock status=none count=1 if=tokens of=found\n' >wrapper
   chmod +x wrapper
-  MAKEFLAGS='-j2 --jobserver-auth=fifo:jobs' run -1 invoke_xld ld \
+  MAKEFLAGS='-j2 --jobserver-auth=fifo:tokens' run -1 invoke_xld ld \
     -plugin "$(tool gcc -print-file-name=liblto_plugin.so)" -plugin-opt=./wrapper \
     -plugin-opt=-fresolution=resolutions start.o main.o answer.o -b binary blob
   assert_equal "$(<found)" a

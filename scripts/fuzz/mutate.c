@@ -14,7 +14,7 @@ typedef struct {
 } Table;
 
 static u64 below(u64 limit, unsigned *seed) {
-  return limit ? (u64)rand_r(seed) % limit : 0;
+  return (u64)rand_r(seed) % limit;
 }
 
 // The section table, or the contents of one section. It may lie outside the file.
@@ -50,7 +50,7 @@ size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t limit, unsigned see
   Table table = {0};
   if (size >= sizeof(Elf64_Ehdr) && memcmp(data, ELFMAG, SELFMAG) == 0 && below(8, &seed))
     table = choose_table(data, size, &seed);
-  u32 width = 1U << below(4, &seed);
+  u32 width = (const u32[]){1, 2, 4, 8}[below(4, &seed)];
   if (table.size < width || table.offset > size || table.size > size - table.offset)
     return LLVMFuzzerMutate(data, size, limit);
 
