@@ -8,7 +8,7 @@
 bats_require_minimum_version 1.11.0
 
 LIB=${BASH_SOURCE[0]%/*}
-TOP=${LIB%/sysroot-tests/lib}
+TOP=${LIB%/sysroot-tests/*}
 PROGRAMS=$TOP/sysroot-tests/programs
 XLD_BUILD=${XLD_BUILD:-build}
 [[ $XLD_BUILD == /* ]] || XLD_BUILD=$TOP/$XLD_BUILD

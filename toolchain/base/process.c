@@ -8,6 +8,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// It takes every clone for a fork, and fails on one that shares memory.
+#if defined __SANITIZE_THREAD__
+#define UNDER_THREAD_SANITIZER true
+#elif defined __has_feature
+#define UNDER_THREAD_SANITIZER __has_feature(thread_sanitizer)
+#else
+#define UNDER_THREAD_SANITIZER false
+#endif
+
 enum { MAX_EXIT_FUNCTIONS = 8, HEIR_STACK_SIZE = 16 << 10 };
 
 static void (*exit_functions[MAX_EXIT_FUNCTIONS])(void);
@@ -80,6 +89,8 @@ static int outlive_parent(void *argument) {
 // The kernel unmaps inputs and frees the replaced output when their last holder ends. An heir that
 // shares this address space and ends just after it takes that work out of the caller's wait.
 void defer_teardown(void) {
+  if (UNDER_THREAD_SANITIZER)
+    return;
   static int ends[2];
   u8 *stack = allocate(HEIR_STACK_SIZE);
   if (pipe(ends) == 0)
