@@ -6,7 +6,8 @@ load lib/matrix
 
 # access NAME MODEL TARGET FLAG...: makes NAME.o, which reaches TARGET in that model.
 access() {
-  compile_program tls/access.c "-DNAME=$1" "-DMODEL=\"$2\"" "-DTARGET=$3" "${@:4}"
+  # Link-time optimisation refuses a variable that is declared with two models.
+  compile_program tls/access.c -fno-lto "-DNAME=$1" "-DMODEL=\"$2\"" "-DTARGET=$3" "${@:4}"
   mv access.o "$1.o"
 }
 
