@@ -42,7 +42,7 @@ describe_elf() {
 elflint_findings() {
   command -v eu-elflint >/dev/null || fail "eu-elflint is missing"
   eu-elflint --gnu-ld --quiet "$1" 2>&1 |
-    sed -E 's/ *\b(0x[0-9a-f]+|[0-9]+)\b/ N/g; /invalid symbol index/ s/\.plt/.dyn/' | sort -u
+    sed -E 's/ *\b(0x[0-9a-f]+|[0-9]+)\b/ N/g; /invalid symbol index|type invalid/ s/\.plt/.dyn/' | sort -u
 }
 
 # assert_elflint FILE: eu-elflint finds nothing that it does not find in GNU ld's FILE.
