@@ -82,9 +82,8 @@ END
   link_both cc -nostdlib -static -o app start.o main.o
   STATUS=42 run_both app
   assert_equal "$output" "bare metal"
-  # With no GOT to end it, GNU ld's RELRO segment covers writable data on AArch64.
-  # Where xld relaxes every load from the GOT, it has nothing left to protect.
-  [[ $ISA == x86_64 || $ISA == i386 ]] || IGNORE=GNU_RELRO
+  # GNU ld makes a RELRO segment with nothing to protect, which on AArch64 covers writable data.
+  [[ $ISA == x86_64 ]] || IGNORE=GNU_RELRO
   compare_elf app
 }
 on_isas "$ISAS $ISAS_32" "a program without a C library" freestanding -fno-pie
