@@ -3,6 +3,7 @@
 
 import argparse
 import difflib
+import mmap
 import re
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from elf_files import (
     PT_LOAD,
     STRTAB,
     SYMTAB,
+    Data,
     Isa,
     Program,
     pack_archive,
@@ -50,13 +52,18 @@ def write_inputs(case: Case, isa: Isa, directory: Path) -> list[str]:
     return arguments
 
 
-def link(linker: str, arguments: list[str], output: Path) -> bytes | None:
+def link(linker: str, arguments: list[str], output: Path) -> Data | None:
     command = [linker, *arguments, "-o", output.name]
     result = subprocess.run(command, cwd=output.parent, capture_output=True, timeout=60)
     output.with_suffix(".log").write_bytes(" ".join(command).encode() + b"\n" + result.stderr)
     if result.returncode not in (0, 1):
         raise RuntimeError(f"{linker} ended with status {result.returncode}")
-    return None if result.returncode else output.read_bytes()
+    if result.returncode:
+        return None
+    if not output.stat().st_size:
+        return b""
+    with output.open("rb") as file:  # a segment may span a hole of 500 MB
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def describe(program: Program) -> list[str]:
@@ -107,7 +114,8 @@ def results(case: Case, isa: Isa, xld: str, directory: Path) -> tuple[list[str],
     # A flat file has no headers, which would move everything.
     has_headers = any("SIZEOF_HEADERS" in line or "INSERT" in line for line in case.script)
     if ours and image is not None and not has_headers:
-        if link(xld, [*arguments, "--oformat=binary"], directory / "flat") != image:
+        flat = link(xld, [*arguments, "--oformat=binary"], directory / "flat")
+        if flat is None or flat[:] != image:
             actual.append("another flat image")
     return describe(program), actual
 

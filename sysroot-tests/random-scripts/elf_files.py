@@ -1,5 +1,6 @@
 """Writes small ELF objects and archives, and reads linked files, without starting any tool."""
 
+import mmap
 import struct
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ PROGBITS, SYMTAB, STRTAB, RELA, NOTE, NOBITS, REL, INIT_ARRAY = 1, 2, 3, 4, 7, 8
 WRITE, ALLOC, EXECUTE, TLS = 1, 2, 4, 0x400
 SHN_ABS, SHN_COMMON = 0xFFF1, 0xFFF2
 PT_LOAD = 1
+
+Data = bytes | mmap.mmap
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,7 @@ class Program:
     symbols: dict[str, tuple[int, str]]  # the value and the section's name
 
 
-def read_segments(isa: Isa, data: bytes, start: int, count: int) -> list[Segment]:
+def read_segments(isa: Isa, data: Data, start: int, count: int) -> list[Segment]:
     record = layout(isa, "IIWWWWWW")
     segments = []
     for fields in record.iter_unpack(data[start : start + count * record.size]):
@@ -190,12 +193,13 @@ def find_load_address(section: Section, offset: int, segments: list[Segment]) ->
     return section.address
 
 
-def read_program(isa: Isa, data: bytes) -> Program:
+def read_program(isa: Isa, data: Data) -> Program:
     header = layout(isa, HEADER).unpack_from(data)
     segments = read_segments(isa, data, header[5], header[10])
     record = layout(isa, SECTION_HEADER)
     records = list(record.iter_unpack(data[header[6] : header[6] + header[12] * record.size]))
-    names = data[records[header[13]][4] :][: records[header[13]][5]]
+    names_offset, names_size = records[header[13]][4:6]
+    names = data[names_offset : names_offset + names_size]
     sections = []
     for name, kind, flags, address, offset, size, link, _, alignment, _ in records:
         contents = b"" if kind == NOBITS else data[offset : offset + size]
