@@ -16,8 +16,8 @@ build() {
     export KCONFIG_NOTIMESTAMP=1
     if [[ ! -f .config ]]; then
         "${command[@]}" defconfig
-        # Neither compiles with this kernel's headers and compiler on every ISA.
-        sed -i -E 's/^(CONFIG_(TC|SHA[0-9]*_HWACCEL))=y/# \1 is not set/' .config
+        # These do not compile with musl, this kernel's headers or this compiler on every ISA.
+        sed -i -E 's/^(CONFIG_(TC|SYSLOGD|SHA[0-9]*_HWACCEL))=y/# \1 is not set/' .config
     fi
     "${command[@]}" busybox busybox.links
 }
