@@ -23,8 +23,10 @@ observe() {
         run_target elf/ld.so --library-path . "$@"
     }
     run_built ./libc.so | sed -n 1p
+    mkdir -p gconv
+    echo "module INTERNAL UTF-16BE// $PWD/iconvdata/UTF-16 1" >gconv/gconv-modules
     printf 'caf\303\251\n' |
-        GCONV_PATH=iconvdata run_built iconv/iconv_prog -f UTF-8 -t UTF-16BE | od -An -tx1
+        GCONV_PATH=gconv run_built iconv/iconv_prog -f UTF-8 -t UTF-16BE | od -An -tx1
     run_target elf/ldconfig --version | sed -n 1p
     grep -hv '^#[^d]' probe/config.{make,h}
     for library in elf/ld.so libc.so */lib*.so; do
