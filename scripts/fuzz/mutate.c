@@ -50,12 +50,12 @@ size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t limit, unsigned see
   Table table = {0};
   if (size >= sizeof(Elf64_Ehdr) && memcmp(data, ELFMAG, SELFMAG) == 0 && below(8, &seed))
     table = choose_table(data, size, &seed);
-  u32 width = (const u32[]){1, 2, 4, 8}[below(4, &seed)];
+  u32 shift = (u32)below(4, &seed), width = 1U << shift;
   if (table.size < width || table.offset > size || table.size > size - table.offset)
     return LLVMFuzzerMutate(data, size, limit);
 
   u8 *start = data + table.offset;
-  u64 field = below(table.size / width, &seed) * width;
+  u64 field = below(table.size >> shift, &seed) << shift;
   u64 value = changed_value(get_bytes(start + field, width), width, &seed);
   if (table.record_size >= width && table.record_size <= table.size && below(3, &seed) == 0) {
     // The same field of another record is a value that means something.
