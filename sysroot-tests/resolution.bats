@@ -174,3 +174,15 @@ END
   assert_equal "$output" 0x10
 }
 each_isa "a common symbol yields to a library's value, or grows to its size" common_and_library
+
+@test "a definition that does not suit a common symbol draws GNU ld's warnings" {
+  compile common.s <<<'.comm table, 8, 64'
+  compile defined.s <<<$'.data\n.balign 4\n.globl table\ntable: .long 1\n.size table, 4'
+  link_both ld -r -z noexecstack -o part.o common.o defined.o
+  for messages in "$output" "$gnu_output"; do
+    assert_match 'alignment 4 of normal symbol .table. in defined.o is smaller than 64' "$messages"
+    assert_match 'size of symbol .table. changed from 8 in common.o to 4 in defined.o' "$messages"
+  done
+  link_both ld -r -z noexecstack -o part.o defined.o common.o
+  assert_match 'alignment 4 of normal symbol'
+}

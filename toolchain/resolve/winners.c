@@ -68,6 +68,29 @@ static void restrict_symbol(Link *link, Symbol *symbol, File *file, u32 index, M
   pend_offers(link, symbol);
 }
 
+// Code that was compiled for a common symbol may count on an alignment that the definition lacks.
+static void check_common_alignment(const Symbol *symbol, const File *definer, u32 index,
+                                   const File *user, u64 wanted) {
+  u32 section = elf_symbol_section(&definer->elf, index);
+  if (!section || definer->kind != FILE_OBJECT)
+    return;
+  u64 mask = MAX(definer->elf.sections[section].alignment, 1) | definer->elf.symbols[index].value;
+  if ((mask & -mask) < wanted)
+    report_warning("alignment %llu of normal symbol `%s' in %s is smaller than %llu used by the "
+                   "common definition in %s",
+                   mask & -mask, display_name(symbol->name), definer->elf.name, wanted,
+                   user->elf.name);
+}
+
+static void check_common_replacement(const Symbol *symbol, const File *file, u32 index) {
+  check_common_alignment(symbol, file, index, symbol->file, symbol->value);
+  u64 before = winning_record(symbol)->size, after = file->elf.symbols[index].size;
+  if (before && after && before != after && file->kind == FILE_OBJECT)
+    report_warning("size of symbol `%s' changed from %llu in %s to %llu in %s",
+                   display_name(symbol->name), before, symbol->file->elf.name, after,
+                   file->elf.name);
+}
+
 // The largest wins, with the strictest alignment, which waits in `value`.
 static void meet_common(Link *link, Symbol *symbol, File *file, u32 index, Mention mention) {
   const ElfSymbol *record = &file->elf.symbols[index];
@@ -79,8 +102,10 @@ static void meet_common(Link *link, Symbol *symbol, File *file, u32 index, Menti
     if (name)
       report_warning("%s: definition of `%s' overriding common from %s", file->elf.name, name,
                      other);
+    check_common_replacement(symbol, file, index);
     take_over(symbol, file, index, mention);
   } else if (symbol->state == SYMBOL_DEFINED) {
+    check_common_alignment(symbol, symbol->file, symbol->index, file, record->value);
     if (name)
       report_warning("%s: common of `%s' overridden by definition from %s", file->elf.name, name,
                      other);
