@@ -377,7 +377,7 @@ Value evaluate(Scope *scope, const Expr *expr) {
     return from_address(scope, scope->dot);
   case EXPR_SIZEOF_HEADERS:
     layout->loads_headers = true;
-    return number(headers_size(layout));
+    return number(layout->has_segments ? headers_size(layout) : 0);
   case EXPR_MAX_PAGE_SIZE:
     return number(layout->link->max_page_size);
   case EXPR_COMMON_PAGE_SIZE:

@@ -31,7 +31,10 @@ static i64 init_priority(const char *name) {
   return *end || priority > INT32_MAX ? -1 : (i64)priority;
 }
 
-static int compare_by(SortKind kind, const Section *a, const Section *b) {
+// REVERSE does not apply to alignments.
+static int compare_by(Ordering ordering, const Section *a, const Section *b) {
+  SortKind kind = ordering.kind;
+  int direction = ordering.reverse ? -1 : 1;
   int by_alignment = b->alignment_log2 - a->alignment_log2;
   if (kind == SORT_ALIGNMENT || (kind == SORT_ALIGNMENT_NAME && by_alignment))
     return by_alignment;
@@ -39,9 +42,9 @@ static int compare_by(SortKind kind, const Section *a, const Section *b) {
     i64 first = init_priority(a->name);
     i64 second = init_priority(b->name);
     if (first >= 0 && second >= 0 && first != second)
-      return first < second ? -1 : 1;
+      return first < second ? -direction : direction;
   }
-  int by_name = strcmp(a->name, b->name);
+  int by_name = direction * strcmp(a->name, b->name);
   return !by_name && kind == SORT_NAME_ALIGNMENT ? by_alignment : by_name;
 }
 
@@ -61,8 +64,7 @@ static int compare_members(const void *left, const void *right, const void *cont
   }
   if (comparison->ordering.kind == SORT_NONE)
     return 0;
-  int order = compare_by(comparison->ordering.kind, a, b);
-  return comparison->ordering.reverse ? -order : order;
+  return compare_by(comparison->ordering, a, b);
 }
 
 static Ordering pattern_ordering(const Link *link, const SectionPattern *pattern) {
@@ -221,6 +223,12 @@ static void unbundle_commons(const Map *bundles, SectionVec *members, u32 total)
             count * sizeof(Section *));
   }
   members->count = total;
+}
+
+void order_commons(const Link *link, SectionVec *sections) {
+  u32 total = sections->count;
+  Map bundles = bundle_commons(link, sections);
+  unbundle_commons(&bundles, sections, total);
 }
 
 // ---- --symbol-ordering-file ----

@@ -66,7 +66,8 @@ static OrphanClass classify(const Adoption *adoption, const Section *section, u3
 // ---- Finding the section that is most like an orphan ----
 
 static bool has_given_kind(const Plan *plan) {
-  return plan->description->type == SECTION_NOLOAD || plan->description->read_only;
+  return !plan->starts_with_fill &&
+         (plan->description->type == SECTION_NOLOAD || plan->description->read_only);
 }
 
 static u32 apparent_kind(const Adoption *adoption, const Plan *plan) {
@@ -390,11 +391,16 @@ void place_orphans(Layout *layout, const SectionVec *orphans) {
 
   // One writable section makes all of its name data.
   bool relocatable = is_relocatable(layout->link);
+  bool has_commons = false;
   VEC_FOR_EACH (orphan, *orphans) {
     const char *name = (*orphan)->name;
+    has_commons |= ((*orphan)->marks & SECTION_COMMON) != 0;
     if (!relocatable && ((*orphan)->flags & SHF_WRITE) && (*orphan)->type != SHT_NOBITS)
       *map_slot(&adoption.writable_names, name, strlen(name)) = *orphan;
   }
+
+  if (has_commons)
+    order_commons(layout->link, &(SectionVec){orphans->items, orphans->count, orphans->capacity});
 
   // Under -r the place of a section that follows another depends on that one's. A table that will
   // probably stay empty must not decide the place of other sections.

@@ -164,6 +164,7 @@ struct Plan {
   bool exists;      // it has members or statements, or an expression asks for its address
   bool has_data;
   bool has_leading_data; // before the first input section
+  bool starts_with_fill;
   bool starts_with_data; // a data statement is what made it exist
   bool has_symbols;
   bool has_synthetic;
@@ -254,6 +255,7 @@ struct Layout {
   VEC(Problem) problems; // of the last pass, as earlier ones see unfinished values
   DataSegment data;
   u32 reserved_segments; // what SIZEOF_HEADERS allows for
+  bool has_segments;     // they have been planned at least once
   bool loads_headers;    // SIZEOF_HEADERS was used
   VEC(SegmentPlan) segments;
   PlanVec segment_members;
@@ -375,6 +377,8 @@ const bool *find_solitary(Layout *layout, const SectionVec *orphans);
 // ---- order.c ----
 
 void sort_members(Layout *layout);
+// What sort_members does for common symbols, for those that no rule takes.
+void order_commons(const Link *link, SectionVec *sections);
 // Returns whether the script asks for any order.
 bool sort_as_described(const Link *link, Rule *rule);
 // Puts SHF_LINK_ORDER sections in the order of those they follow. True if any moved.

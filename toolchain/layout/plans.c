@@ -238,6 +238,7 @@ static void open_for_body(Layout *layout, Plan *plan) {
       open_addressed_plans(layout, step_expression(step));
       plan->starts_with_data |= !plan->exists;
     }
+    plan->starts_with_fill |= step->kind == STEP_FILL && !plan->exists;
     if (step->kind != STEP_INPUTS || step->rule->members.count)
       open_plan(layout, plan, NULL);
     if (step->kind == STEP_ASSIGNMENT || step->kind == STEP_ASSERT)

@@ -325,6 +325,7 @@ static void plan_default_segments(Layout *layout) {
 
 void plan_segments(Layout *layout) {
   const Link *link = layout->link;
+  layout->has_segments = true;
   layout->segments.count = 0;
   layout->segment_members.count = 0;
   if (is_relocatable(link) || is_flat(link))
