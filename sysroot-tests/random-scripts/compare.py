@@ -30,7 +30,7 @@ from generate import Case, generate
 LARGEST_IMAGE = 1 << 20
 REFUSED = ["refused"]
 # With these GNU ld says that the script makes no sense, though it may still write a file.
-UNSOUND = re.compile("are not adjacent|can't be allocated in segment|adjusted to|not in segment")
+UNSOUND = re.compile("not adjacent|can't be allocated|adjusted to|not in segment|internal error")
 UNLOADED = [".info", ".out12"]  # moving the location counter allocates them, but does not load them
 UNUSED_SYMBOLS = ["_TLS_MODULE_BASE_"]  # GNU ld defines them even if nothing refers to them
 

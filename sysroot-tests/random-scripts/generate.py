@@ -235,6 +235,8 @@ class Generator:
                 line = self.inputs(family)
             elif roll < 0.5 and is_plain:
                 line = self.inputs(self.pick(".text", ".rodata", ".data", ".bss"))
+                if "--sort-common" in self.options:  # GNU ld does not fill gaps between commons
+                    line = line.replace("COMMON", ".bss")
             elif roll < 0.72:
                 line = self.assignment()
             elif roll < 0.88 or not is_plain:

@@ -19,6 +19,13 @@ void create_blocks(Layout *layout) {
   }
 }
 
+// A file's common symbols count as one section.
+static bool continues_commons(const Block *block, u32 index) {
+  Section *const *member = block->members + index;
+  return index && (member[0]->marks & member[-1]->marks & SECTION_COMMON) &&
+         member[0]->file == member[-1]->file;
+}
+
 // After aligning to 2^n, the padding for anything up to 2^n no longer depends on the start.
 static void measure_block(Block *block, u32 index) {
   Stair stairs[65] = {0};
@@ -37,7 +44,7 @@ static void measure_block(Block *block, u32 index) {
       block->absent++;
       continue;
     }
-    if (UNLIKELY(realigns))
+    if (UNLIKELY(realigns) && !continues_commons(block, i))
       section->alignment_log2 = plan->subalignment_log2;
     if (section->alignment_log2 > stair->alignment_log2)
       *++stair = (Stair){.alignment_log2 = section->alignment_log2};
