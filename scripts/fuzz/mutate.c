@@ -14,7 +14,7 @@ typedef struct {
 } Table;
 
 static u64 below(u64 limit, unsigned *seed) {
-  return (u64)rand_r(seed) % limit;
+  return limit ? (u64)rand_r(seed) % limit : 0;
 }
 
 // The section table, or the contents of one section. It may lie outside the file.
