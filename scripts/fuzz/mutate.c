@@ -57,7 +57,7 @@ size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t limit, unsigned see
   u8 *start = data + table.offset;
   u64 field = below(table.size >> shift, &seed) << shift;
   u64 value = changed_value(get_bytes(start + field, width), width, &seed);
-  if (table.record_size >= width && table.record_size <= table.size && below(3, &seed) == 0) {
+  if (table.record_size && table.record_size <= table.size && below(3, &seed) == 0) {
     // The same field of another record is a value that means something.
     u64 other = below(table.size / table.record_size, &seed) * table.record_size;
     other += field % table.record_size;
