@@ -72,6 +72,20 @@ END
 }
 on_isas "$ISAS i386" "relative relocations are packed" packed_relocations
 
+packed_with_private_import() {
+  compile lib.c -fPIC <<'END'
+void __libc_fatal(const char *);
+static char text[] = "stop";
+char *pointer = text;
+void stop(void) { __libc_fatal(pointer); }
+END
+  link_xld cc -shared -nostartfiles -Wl,-z,pack-relative-relocs -o lib.so lib.o
+  run readelf -V lib.so
+  assert_match GLIBC_PRIVATE
+  assert_match GLIBC_ABI_DT_RELR
+}
+on_isas "$ISAS" "packing needs its version beside GLIBC_PRIVATE too" packed_with_private_import
+
 copied_variables() {
   compile lib.c -fPIC <<'END'
 _Alignas(64) int variable = 1;

@@ -124,7 +124,7 @@ static u16 need_version(NeedVec *needs, const char *name, u32 *last_number) {
 static void require_glibc(const File *library, const char *version, NeedVec *needs,
                           u32 *last_number) {
   if (needs->count && starts_with(library->needed_name, "libc.so.") &&
-      starts_with(needs->items[0].name, "GLIBC_2."))
+      starts_with(needs->items[0].name, "GLIBC_"))
     need_version(needs, version, last_number);
 }
 

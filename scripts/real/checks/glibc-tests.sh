@@ -8,6 +8,7 @@ build() {
         glibc=$(tree_of glibc)
         cp -a "$glibc/." .
         linked_files "$glibc/../links" | sed "s|^$glibc/||" | xargs -d '\n' rm -f
+        rm -f support/support_paths.* # it has the name of the tree
         touch .copied
     fi
     make -j"$jobs"
