@@ -291,6 +291,8 @@ static bool run_output(Scope *outer, Plan *plan) {
   output->fills.count = 0;
   if (plan->description->fill)
     start_fill(&scope, fill_pattern(layout, plan->description->fill, scope.dot));
+  else if ((output->flags & SHF_EXECINSTR) && !(plan->kind & KIND_CODE)) // code by name only
+    start_fill(&scope, (Bytes){(const u8 *)"", 1});
   FOR_EACH_STEP (step, &plan->body) {
     run_step(&scope, step);
   }

@@ -258,12 +258,11 @@ void place_sections(Link *link) {
   list_plans(layout);
   if (link->options.incremental)
     divide_into_shares(layout);
-  FOR_EACH_OUTPUT (plan, layout) {
-    if (!layout->text && !is_relocatable(link) && equal_strings(plan->output.name, ".text")) {
-      layout->text = plan;
-      describe_output(layout, plan);
-    }
-  }
+  layout->text = is_relocatable(link) ? NULL : find_plan(layout, ".text");
+  while (layout->text && !layout->text->exists)
+    layout->text = layout->text->same_name;
+  if (layout->text)
+    describe_output(layout, layout->text);
   FOR_EACH_OUTPUT (plan, layout) {
     list_members(plan);
     VEC_PUSH(link->outputs, &plan->output);

@@ -30,16 +30,20 @@ static bool is_kept(const Layout *layout, const Section *section) {
   return next_section_match(layout->keep_matcher, &query, &(SectionMatch){0});
 }
 
-bool is_unique_section(const Link *link, const Section *section) {
-  if (section->group && is_relocatable(link) && !link->options.force_group_allocation &&
-      !link->script.force_group_allocation)
-    return true;
+static bool is_named_unique(const Link *link, const Section *section) {
   VEC_FOR_EACH (pattern, link->options.unique_sections) {
     Glob glob = compile_glob(*pattern);
     if (match_glob(&glob, section->name))
       return true;
   }
   return false;
+}
+
+bool is_unique_section(const Link *link, const Section *section) {
+  if (section->group && is_relocatable(link) && !link->options.force_group_allocation &&
+      !link->script.force_group_allocation)
+    return true;
+  return is_named_unique(link, section);
 }
 
 // A writable section refutes ONLY_IF_RO and satisfies ONLY_IF_RW. `surprise` gets the first rule
@@ -52,12 +56,14 @@ static u32 match_name(const Layout *layout, const Section *section, const char *
   while (next_section_match(layout->matcher, &query, &match)) {
     u32 number = match.description->rule;
     const Plan *plan = layout->rules.items[number]->plan;
+    if (plan->description->is_discard ? is_named_unique(layout->link, section)
+                                      : is_unique_section(layout->link, section))
+      continue;
     SectionConstraint constraint = plan->description->constraint;
     if (UNLIKELY(constraint != ALWAYS) && surprise && (section->flags & SHF_WRITE) &&
         constraint == (plan->is_disabled ? ONLY_IF_RW : ONLY_IF_RO))
       ATOMIC_MIN(surprise, number);
-    if (number > after && !plan->is_disabled &&
-        (plan->description->is_discard || !is_unique_section(layout->link, section)))
+    if (number > after && !plan->is_disabled)
       return number;
   }
   return 0;
