@@ -8,6 +8,7 @@ import io
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from scaling import print_scaling
 from sizes import print_sizes
 from timing import CACHE, HERE, LINKERS, PEERS, Condition, LinkFailed, Result, Row, time_row
 
-PARTS = ["times", "conditions", "relinks", "sizes", "scaling"]
+PARTS = ["times", "conditions", "threads", "relinks", "sizes", "scaling"]
 CONDITIONS = [Condition(fresh=True), Condition(tmpfs=True), Condition(tmpfs=True, fresh=True),
               Condition(threads=1), Condition(threads=2)]
 
@@ -140,6 +141,16 @@ def print_conditions(rows: list[Row], known: list[Result], options: argparse.Nam
         else [timed(row, condition) for row in rows] for condition in CONDITIONS}))
 
 
+def print_threads(rows: list[Row]) -> None:
+    """xld on one thread and on two, in turns."""
+    print(report.heading(["xld, wall ms", "1 thread", "2 threads", "Gain"]))
+    for row in rows:
+        turns = [[row.link("xld", Condition(threads=count)).wall for count in (1, 2)]
+                 for _ in range(6)]
+        one, two = map(statistics.median, zip(*turns[1:]))
+        print(report.line([row.name, *map(report.number, (one, two, one / two))]))
+
+
 def run(options: argparse.Namespace) -> bool:
     """Prints the chosen parts. True if xld did every timed row."""
     def rows(kind: str, *parts: str) -> list[Row]:
@@ -147,7 +158,8 @@ def run(options: argparse.Namespace) -> bool:
         names = [name for name in row_names(kind) if wanted and name in options.rows]
         return [Row(name, options.xld) for name in names]
 
-    timed, sized = rows("timed", "times", "conditions", "relinks"), rows("sized", "sizes")
+    timed = rows("timed", "times", "conditions", "threads", "relinks")
+    sized = rows("sized", "sizes")
     with documented("machine", options.document):
         options.linkers = installed(options.linkers)
     results = []
@@ -157,6 +169,9 @@ def run(options: argparse.Namespace) -> bool:
     if "conditions" in options.parts:
         with documented("conditions", options.document):
             print_conditions(timed, results, options)
+    if "threads" in options.parts and "xld" in options.linkers:
+        with documented("threads", options.document):
+            print_threads(timed)
     if "relinks" in options.parts and "xld" in options.linkers:
         with documented("relinks", options.document):
             print_relinks(timed, results, options.linkers)

@@ -63,16 +63,12 @@ def time_footing(results: list[Result], linkers: list[str]) -> str:
 
 
 def conditions_table(runs: dict[Condition, list[Result]]) -> str:
-    """xld's lead in wall time under each condition, and what it gains from a second thread."""
-    one, two = (Condition(threads=count) for count in (1, 2))
-    lines = [heading(["Lead", *map(str, runs), "2 thr. / 1"])]
-    for index, first in enumerate(runs[one]):
-        single, double = first.costs.get("xld"), runs[two][index].costs.get("xld")
-        gain = single.wall / double.wall if single and double else None
-        leads = [number(results[index].ratio("wall")) for results in runs.values()]
-        lines.append(line([first.row, *leads, number(gain)]))
+    """xld's lead in wall time under each condition."""
+    lines = [heading(["Lead", *map(str, runs)])]
+    for results in zip(*runs.values()):
+        lines.append(line([results[0].row, *(number(result.ratio("wall")) for result in results)]))
     means = [number(mean_ratio(results, "wall")) for results in runs.values()]
-    return "\n".join([*lines, line(["Geometric mean", *means, ""])])
+    return "\n".join([*lines, line(["Geometric mean", *means])])
 
 
 def chart(results: list[Result]) -> str:
