@@ -268,3 +268,32 @@ END
   link_xld ld -o app -T script a.o --enable-linker-version
   assert_match 'GNU ld \(compatible; really xld\)' "$(readelf -p .version app)"
 }
+
+relocations_apart() {
+  compile data.s <<'END'
+  .globl _start
+_start:
+  .data
+  .balign 8
+  .quad _start, _start + 1
+  .section .data.runtime, "aw"
+  .balign 8
+  .quad _start + 2
+END
+  cat >apart.ld <<'END'
+SECTIONS {
+  .text : { *(.text) }
+  .data : { *(.data) *(.data.runtime) }
+  .runtime_rel : { runtime_start = .; *(.rel*.runtime) runtime_stop = .; }
+  .rela.dyn : { *(.rela*) }
+}
+END
+  link_both ld -shared -Bsymbolic -T apart.ld -o app data.o
+  assert_same section_size app .runtime_rel
+  assert_same section_size app .rela.dyn
+  output=$(readelf -rW app | grep -A2 runtime_rel)
+  assert_match "RELATIVE +$(printf %x $(($(symbol_address app _start) + 2)))\$"
+  output=$(readelf -dW app)
+  assert_match 'RELASZ. +72 '
+}
+each_isa "a script puts one section's dynamic relocations apart" relocations_apart

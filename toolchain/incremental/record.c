@@ -46,7 +46,8 @@ static const char *find_obstacle(const Link *link) {
   if (options->icf || options->emit_relocs || options->gdb_index ||
       options->compress_debug_sections || options->symbol_ordering_file ||
       options->non_contiguous_regions || options->z.nocombreloc || options->z.unique_symbol ||
-      options->retain_symbols_file || link->script.no_cross_refs.count)
+      options->retain_symbols_file || link->synthesis->diverted_relocs.count ||
+      link->script.no_cross_refs.count)
     return "an option makes every part of the output depend on all files";
   if (options->map_path || link->script.map_path || options->cref || options->map_json ||
       options->size_report || options->why_extract || options->why_live.count ||

@@ -1,5 +1,6 @@
 // Finds, for every input section, the description in the script that takes it.
 #include "layout/plan.h"
+#include "synth/synth.h"
 
 static SectionMatcher *compile_matcher(const Layout *layout, bool only_kept) {
   InputDescription **descriptions = NEW_ARRAY(InputDescription *, layout->rules.count);
@@ -156,6 +157,34 @@ static void match_file(void *context, u32 index) {
     discard_followers(link->objects.items[index]);
 }
 
+// A script may put the dynamic relocations of some sections apart from the others, by the names
+// that GNU ld gives them. Firmware does so for the code that it relocates a second time.
+static void divert_dynamic_relocs(const Layout *layout) {
+  Link *link = layout->link;
+  const char *prefix = link->target->implicit_addends ? ".rel" : ".rela";
+  const Section *usual = NULL;
+  VEC_FOR_EACH (section, link->internal->sections) {
+    if (equal_strings((*section)->name, format_string("%s.dyn", prefix)))
+      usual = *section;
+  }
+  if (!usual || !usual->rule || !usual->live)
+    return;
+  Section **tables = NEW_ARRAY(Section *, layout->rules.count);
+  VEC_FOR_EACH (file, link->objects) {
+    for (u32 i = 0; i < (*file)->sections.count; i++) {
+      Section *section = (*file)->sections.items[i];
+      if (!section->live || !section->reloc_count || !(section->flags & SHF_ALLOC))
+        continue;
+      u32 rule = match_name(layout, usual, format_string("%s%s", prefix, section->name), 0, NULL);
+      if (!rule || discards(layout, rule) ||
+          layout->rules.items[rule]->plan == layout->rules.items[usual->rule]->plan)
+        continue;
+      tables[rule] = divert_loader_relocs(link, section, tables[rule]);
+      tables[rule]->rule = rule;
+    }
+  }
+}
+
 // Nearly always no section under ONLY_IF_RO or ONLY_IF_RW is writable, so that is tried first.
 void assign_rules(Link *link) {
   const Layout *layout = link->layout;
@@ -163,8 +192,10 @@ void assign_rules(Link *link) {
     Matching matching = {layout, ~0U};
     parallel_for(link->objects.count, match_file, &matching);
     if (matching.surprise == ~0U)
-      return;
+      break;
     Plan *plan = layout->rules.items[matching.surprise]->plan;
     plan->is_disabled = !plan->is_disabled;
   }
+  if (link->options.has_script && link->is_dynamic)
+    divert_dynamic_relocs(layout);
 }

@@ -60,10 +60,12 @@ static void add_reloc_tags(Tags *tags) {
     add_tag(tags, DT_JMPREL, synthesis->plt_relocs->address);
   }
   u64 start = UINT64_MAX, size = 0;
-  for (u32 i = 0; i < RELOC_TABLES; i++) {
-    if (is_present(synthesis->relocs[i])) {
-      start = MIN(start, synthesis->relocs[i]->address);
-      size += synthesis->relocs[i]->size;
+  for (u32 i = 0; i < RELOC_TABLES + synthesis->diverted_relocs.count; i++) {
+    const Section *table = i < RELOC_TABLES ? synthesis->relocs[i]
+                                            : synthesis->diverted_relocs.items[i - RELOC_TABLES];
+    if (is_present(table)) {
+      start = MIN(start, table->address);
+      size += table->size;
     }
   }
   if (size) {
@@ -126,7 +128,7 @@ static void add_flag_tags(Tags *tags) {
 static bool counts_relative_relocs(const Link *link) {
   const Synthesis *synthesis = link->synthesis;
   return synthesis->relative_count && synthesis->relocs[RELOCS_MAIN]->live &&
-         !link->options.z.nocombreloc;
+         !link->options.z.nocombreloc && !synthesis->diverted_relocs.count;
 }
 
 static void add_tags(Tags *tags) {

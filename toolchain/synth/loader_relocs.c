@@ -37,6 +37,7 @@ typedef struct LoaderRelocs {
   U32Vec part_starts; // in `sources`; one more part holds the relocations that are not relative
   u64 *packed_addresses;
   VEC(u64) packed_words;
+  Map diverted; // the sections whose relocations are in a table apart
 } LoaderRelocs;
 
 static u64 source_place(const Link *link, const Section *section, u32 index) {
@@ -279,12 +280,74 @@ static void classify_sites(const Link *link, const Section *section, FileRelocs 
     VEC_PUSH(found->sources, source);
 }
 
+// ---- Tables apart ----
+
+// Counts a section's relocations, and writes them if `out` is set.
+static u32 put_diverted(const Link *link, const Section *section, u8 *out) {
+  const DynamicTypes *types = &link->target->dynamic;
+  u32 count = 0;
+  for (u32 i = 1; section->dynamic_sites && i <= section->dynamic_sites[0]; i++) {
+    const ElfReloc *site = &section->relocs[section->dynamic_sites[i]];
+    DynamicKind kind = dynamic_site_kind(link, section, site);
+    if (kind == DYNAMIC_NOTHING || is_cut(section, site->offset))
+      continue;
+    count++;
+    if (!out)
+      continue;
+    ElfReloc reloc = site_reloc(link, section, site,
+                                kind == DYNAMIC_RELATIVE ? types->relative : types->indirect);
+    if (kind == DYNAMIC_SYMBOLIC)
+      reloc =
+          (ElfReloc){reloc.offset, site->type,
+                     global_symbol(link, section->file, site->symbol)->dynamic_index, site->addend};
+    out = put_loader_reloc(link, out, reloc);
+  }
+  return count;
+}
+
+static void write_diverted(const Link *link, const Section *table, UNUSED u32 part, u8 *out) {
+  VEC_FOR_EACH (section, *(const SectionVec *)table->synthetic->context) {
+    out += (u64)put_diverted(link, *section, out) * loader_reloc_size(link);
+  }
+}
+
+Section *divert_loader_relocs(Link *link, Section *section, Section *table) {
+  Synthesis *synthesis = link->synthesis;
+  if (!table) {
+    table = add_reloc_table(link, section->name, write_diverted);
+    table->synthetic->context = NEW(SectionVec);
+    VEC_PUSH(synthesis->diverted_relocs, table);
+  }
+  VEC_PUSH(*(SectionVec *)table->synthetic->context, section);
+  *map_slot(&synthesis->loader_relocs->diverted, duplicate(&section, sizeof(Section *)),
+            sizeof(Section *)) = table;
+  return table;
+}
+
+static void size_diverted(const Link *link) {
+  VEC_FOR_EACH (table, link->synthesis->diverted_relocs) {
+    VEC_FOR_EACH (section, *(const SectionVec *)(*table)->synthetic->context) {
+      (*table)->size += (u64)put_diverted(link, *section, NULL) * loader_reloc_size(link);
+    }
+  }
+}
+
+static bool is_diverted(const Link *link, Section *const *section) {
+  const Map *diverted = &link->synthesis->loader_relocs->diverted;
+  return diverted->count && map_get(diverted, section, sizeof(Section *));
+}
+
+// ---- Sizing ----
+
 static void classify_file(Link *link, File *file) {
   FileRelocs *found = &link->synthesis->loader_relocs->files[file->rank];
   VEC_FOR_EACH (section, file->loader_sections) {
-    classify_sites(link, *section, found);
+    if (!is_diverted(link, section))
+      classify_sites(link, *section, found);
   }
   VEC_FOR_EACH (section, file->relative_sections) {
+    if (is_diverted(link, section))
+      continue;
     u32 *sites = (*section)->dynamic_sites;
     if (link->synthesis->packed_relocs)
       classify_sites(link, *section, found);
@@ -298,6 +361,7 @@ void size_loader_relocs(Link *link) {
   LoaderRelocs *state = synthesis->loader_relocs;
   state->files = NEW_ARRAY(FileRelocs, link->objects.count);
   for_each_object(link, classify_file);
+  size_diverted(link);
 
   Source got = {.section = link->got};
   for (u32 i = 0; i < synthesis->got_words.count; i++) {

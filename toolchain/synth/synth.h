@@ -6,6 +6,8 @@
 // Merges GNU properties and the stack's permissions, adds every synthetic section that this kind
 // of output may need, still empty, and defines _GLOBAL_OFFSET_TABLE_, _DYNAMIC and their kin.
 void create_synthetic_sections(Link *link);
+// Puts the loader's relocations for a section in `table`, or in a new one for NULL, and returns it.
+Section *divert_loader_relocs(Link *link, Section *section, Section *table);
 // After the scan: gives symbols their slots and copies, trims .eh_frame, and sizes every synthetic
 // section that a script can place.
 void size_synthetic_sections(Link *link);

@@ -72,6 +72,7 @@ typedef struct Synthesis {
 
   // loader_relocs.c
   Section *relocs[RELOC_TABLES];
+  SectionVec diverted_relocs;
   Section *packed_relocs;
   u32 relative_count;
   struct LoaderRelocs *loader_relocs;
