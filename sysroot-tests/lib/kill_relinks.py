@@ -17,10 +17,10 @@ command = [sys.argv[1], "--incremental", "--build-id", "-o", "app", "start.o", "
 expected = {factor: pathlib.Path(f"expected{factor}").read_bytes() for factor in (21, 23)}
 app = pathlib.Path("app")
 rng = random.Random(1)
-outcomes = collections.Counter()
+outcomes: collections.Counter[str] = collections.Counter()
 
 
-def timed_link(factor):
+def timed_link(factor: int) -> tuple[float, str]:
     shutil.copyfile(f"part{factor}.o", "part.o")
     start = time.monotonic()
     report = subprocess.run([*command, "--time"], check=True, capture_output=True, text=True).stdout

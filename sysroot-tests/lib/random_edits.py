@@ -13,6 +13,10 @@ import random
 import re
 import subprocess
 import sys
+from typing import Any
+
+# What a function does next: a kind, and a number or a string.
+Step = tuple[str, Any]
 
 MASK = 0xFFFFFFFF
 EDITS_PER_PROGRAM = 50
@@ -35,7 +39,7 @@ __attribute__((noipa)) static unsigned sum(const char *s) {
 """
 
 
-def run(*command):
+def run(*command: str) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         sys.exit(f"{' '.join(command)}\n{result.stdout}{result.stderr}")
@@ -45,35 +49,35 @@ def run(*command):
 class Program:
     """A function calls only those with smaller numbers, and at most one, so all of them end soon."""
 
-    def __init__(self, rng):
+    def __init__(self, rng: random.Random) -> None:
         self.rng = rng
         self.serial = 0
-        self.files = {}
-        self.functions = {}
-        self.data = {}
-        self.roots = []
+        self.files: dict[int, None] = {}
+        self.functions: dict[int, tuple[int, list[Step]]] = {}
+        self.data: dict[int, tuple[int, list[int]]] = {}
+        self.roots: list[int] = []
         for _ in range(4):
             self.add_file()
 
-    def number(self):
+    def number(self) -> int:
         self.serial += 1
         return self.serial
 
-    def arithmetic(self):
+    def arithmetic(self) -> Step:
         return ("multiply", self.rng.randrange(0x1001, 0x7000) | 1)
 
-    def add_file(self):
+    def add_file(self) -> None:
         file = self.number()
         self.files[file] = None
         self.add_data(file)
         for _ in range(3):
             self.add_function(file)
 
-    def add_data(self, file=None):
+    def add_data(self, file: int | None = None) -> None:
         values = [self.rng.randrange(1, 999) for _ in range(self.rng.randrange(1, 9))]
         self.data[self.number()] = (file or self.rng.choice(list(self.files)), values)
 
-    def add_function(self, file=None):
+    def add_function(self, file: int | None = None) -> None:
         rng = self.rng
         body = [self.arithmetic(), ("string", f"text {self.serial}")]
         body += [("data", rng.choice(list(self.data))), ("template", rng.randrange(3, 7))]
@@ -84,10 +88,10 @@ class Program:
         if not self.roots or rng.random() < 0.7:
             self.roots.append(number)
 
-    def body(self):
+    def body(self) -> list[Step]:
         return self.rng.choice(list(self.functions.values()))[1]
 
-    def forget(self, gone):
+    def forget(self, gone: list[int]) -> None:
         for table in (self.functions, self.data):
             for number in gone:
                 table.pop(number, None)
@@ -95,53 +99,53 @@ class Program:
             body[:] = [s for s in body if s[0] not in ("call", "pointer", "data") or s[1] not in gone]
         self.roots = [root for root in self.roots if root not in gone]
 
-    def change_constant(self):
+    def change_constant(self) -> None:
         self.body()[0] = self.arithmetic()
 
-    def grow(self):
+    def grow(self) -> None:
         self.body().extend(self.arithmetic() for _ in range(self.rng.randrange(1, 4)))
 
-    def shrink(self):
+    def shrink(self) -> None:
         body = self.body()
         body[1:] = [s for s in body[1:] if s[0] != "multiply"]
 
-    def reorder(self):
+    def reorder(self) -> None:
         body = self.body()
         body[2:] = self.rng.sample(body[2:], len(body) - 2)
 
-    def change_string(self):
+    def change_string(self) -> None:
         self.body()[1] = ("string", "edited " * self.rng.randrange(1, 5))
 
-    def change_data(self):
+    def change_data(self) -> None:
         values = self.rng.choice(list(self.data.values()))[1]
         values[:] = [self.rng.randrange(1, 999) for _ in range(self.rng.randrange(1, 9))]
 
-    def use_template(self):
+    def use_template(self) -> None:
         self.body().append(("template", self.rng.randrange(3, 12)))
 
-    def drop_template(self):
+    def drop_template(self) -> None:
         body = self.body()
         body[:] = [s for s in body if s[0] != "template"]
 
-    def remove_function(self):
+    def remove_function(self) -> None:
         if len(self.functions) > 6:
             self.forget([self.rng.choice(list(self.functions))])
 
-    def remove_data(self):
+    def remove_data(self) -> None:
         if len(self.data) > 3:
             self.forget([self.rng.choice(list(self.data))])
 
-    def remove_file(self):
+    def remove_file(self) -> None:
         file = self.rng.choice(list(self.files))
         gone = [n for table in (self.functions, self.data) for n in table if table[n][0] == file]
         if set(self.functions) - set(gone) and set(self.data) - set(gone):
             self.forget(gone)
             del self.files[file]
 
-    def change_liveness(self):
+    def change_liveness(self) -> None:
         self.roots = sorted(set(self.roots) ^ {self.rng.choice(list(self.functions))})
 
-    def evaluate(self, number, x):
+    def evaluate(self, number: int, x: int) -> int:
         for kind, operand in self.functions[number][1]:
             if kind == "multiply":
                 x = x * operand ^ x >> 7
@@ -156,7 +160,7 @@ class Program:
             x &= MASK
         return x
 
-    def source(self, file):
+    def source(self, file: int) -> str:
         forms = {
             "multiply": "x = x * {}u ^ x >> 7;",
             "string": 'x += sum("{}");',
@@ -178,7 +182,7 @@ class Program:
             lines += [forms[kind].format(operand) for kind, operand in body] + ["return x; }"]
         return "\n".join(lines) + "\n"
 
-    def main_source(self):
+    def main_source(self) -> str:
         declarations = "".join(f"unsigned f{root}(unsigned);\n" for root in self.roots)
         calls = "".join(f"x = f{root}(x);\n" for root in self.roots)
         return (
@@ -186,7 +190,7 @@ class Program:
             f'int main() {{ unsigned x = 1;\n{calls}printf("%u\\n", x); }}\n'
         )
 
-    def expected(self):
+    def expected(self) -> str:
         x = 1
         for root in self.roots:
             x = self.evaluate(root, x)
@@ -201,13 +205,13 @@ OTHER_EDITS = (
 
 
 class Builder:
-    def __init__(self, linker, triple, style):
+    def __init__(self, linker: str, triple: str, style: tuple[str, str, str]) -> None:
         self.triple = triple
         self.driver = [f"{triple}-gcc", f"-B{linker}", "-Wl,--incremental,--time,--build-id"]
         self.compile_flags, self.link_flags, self.packing = style
-        self.sources = {}
+        self.sources: dict[str, str] = {}
 
-    def compile(self, name, source):
+    def compile(self, name: str, source: str) -> str:
         if self.sources.get(name) != source:
             self.sources[name] = source
             pathlib.Path(f"{name}.cc").write_text(source)
@@ -215,18 +219,18 @@ class Builder:
             run(f"{self.triple}-g++", "-c", "-fno-exceptions", *flags.split(), f"{name}.cc")
         return f"{name}.o"
 
-    def link(self, output, *arguments):
+    def link(self, output: str, *arguments: str) -> str:
         """Returns the path that the relink took."""
         report = run(*self.driver, "-o", output, *arguments)
         for stale in pathlib.Path("clean").iterdir():
             stale.unlink()
         run(*self.driver, "-o", f"clean/{output}", *arguments)
-        path = re.search("^incremental: (.*)", report, re.M)[1]
+        path: str = re.findall("^incremental: (.*)", report, re.M)[0]
         if pathlib.Path(output).read_bytes() != pathlib.Path("clean", output).read_bytes():
             sys.exit(f"{output} differs from a clean link after: {path}")
         return path
 
-    def build(self, program):
+    def build(self, program: Program) -> str:
         objects = [self.compile(f"f{file}", program.source(file)) for file in program.files]
         main = self.compile("main", program.main_source())
         flags = self.link_flags.split()
@@ -241,10 +245,10 @@ class Builder:
         return self.link("app", *flags, main, *objects)
 
 
-def main():
+def main() -> None:
     linker, triple, seed, count, *runner = sys.argv[1:]
     pathlib.Path("clean").mkdir(exist_ok=True)
-    paths = collections.Counter()
+    paths: collections.Counter[str] = collections.Counter()
     small = fast = 0
     for step in range(int(count)):
         if step % EDITS_PER_PROGRAM == 0:
