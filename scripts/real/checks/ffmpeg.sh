@@ -15,7 +15,8 @@ build() {
 
 observe() {
     local library
-    LD_LIBRARY_PATH=$(printf '%s:' "$PWD"/lib*) make -j"$jobs" fate-{vsynth1,acodec,libavutil} |
+    LD_LIBRARY_PATH=$(printf '%s:' "$PWD"/lib*) \
+        make -j"$jobs" fate-{vsynth1-ffv1,acodec-flac,libavutil} |
         grep ^TEST | sort
     for library in lib*/lib*.so; do
         exported_symbols "$library"
