@@ -124,7 +124,7 @@ on_isas "$ISAS i386" "a function that grows moves the next, whose users follow" 
   touch app
   relink 'output was touched' "${link[@]}"
   cp -p app stamp
-  printf X | dd of=app bs=1 seek=900 conv=notrunc status=none
+  printf XXXXXXXX | dd of=app bs=1 seek=900 conv=notrunc status=none
   touch -r stamp app
   relink 'output was changed' "${link[@]}"
   rm app
