@@ -9,7 +9,8 @@ configure_gcc_tree() {
         --with-sysroot=/ --with-native-system-header-dir="/usr/$triple/include" \
         --disable-fixincludes {C,CXX}FLAGS{,_FOR_BUILD}=-O0 MAKEINFO=:
     make -j"$jobs" configure-gcc all-build-libiberty all-build-libcpp
-    make -j"$jobs" -C gcc libgcc.mvars tconfig.h tm.h options.h insn-{constants,modes}.h version.h
+    make -j"$jobs" -C gcc -o specs -o xgcc \
+        libgcc.mvars tconfig.h tm.h options.h insn-{constants,modes}.h version.h
     touch .configured
 }
 
