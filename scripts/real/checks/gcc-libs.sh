@@ -11,6 +11,7 @@ configure_gcc_tree() {
     make -j"$jobs" configure-gcc all-build-libiberty all-build-libcpp
     make -j"$jobs" -C gcc -o specs -o xgcc \
         libgcc.mvars tconfig.h tm.h options.h insn-{constants,modes}.h version.h
+    mkdir -p gcc/include
     touch .configured
 }
 
