@@ -105,8 +105,6 @@ PRINTF(2) _Noreturn void elf_damaged(const ElfFile *elf, const char *format, ...
 // The fields of the header that locate the tables.
 Elf64_Ehdr elf_header(const ElfFile *elf);
 void elf_read_symbols(ElfFile *elf, const ElfSection *table);
-// The first section of a type, or NULL.
-const ElfSection *elf_find_section(const ElfFile *elf, u32 type);
 // The string table that `section` links to, which ends in a NUL.
 Bytes elf_linked_strings(const ElfFile *elf, const ElfSection *section);
 // The entries of a RELA, REL or CREL section. `implicit` says that addends are in the contents;

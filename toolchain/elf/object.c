@@ -84,13 +84,6 @@ Bytes elf_linked_strings(const ElfFile *elf, const ElfSection *section) {
   return string_table(elf, section->link);
 }
 
-const ElfSection *elf_find_section(const ElfFile *elf, u32 type) {
-  for (u32 i = 1; i < elf->section_count; i++)
-    if (elf->sections[i].type == type)
-      return &elf->sections[i];
-  return NULL;
-}
-
 static const ElfSymbol *widen_symbols(const u8 *table, u32 count) {
   ElfSymbol *symbols = NEW_ARRAY(ElfSymbol, count);
   for (u32 i = 0; i < count; i++) {

@@ -97,10 +97,6 @@ static void finish_reading(Link *link, Reading *reading) {
                apply_sysroot(link, link->script.inputs.items[i].name));
 }
 
-static bool is_bitcode(Bytes bytes) {
-  return bytes.size >= 4 && memcmp(bytes.data, "BC\xc0\xde", 4) == 0;
-}
-
 static void add_nested(Link *link, InputFile *input, InputState state, bool was_searched,
                        u32 depth) {
   Bytes bytes = {input->data, input->size};

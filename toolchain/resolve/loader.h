@@ -135,6 +135,10 @@ typedef struct Loader {
   bool is_after_lto;
 } Loader;
 
+static inline bool is_bitcode(Bytes bytes) {
+  return bytes.size >= 4 && memcmp(bytes.data, "BC\xc0\xde", 4) == 0;
+}
+
 // `global` counts from the first global symbol.
 static inline bool may_define(const File *file, u32 global) {
   Mention mention = file->loading->mentions[global];

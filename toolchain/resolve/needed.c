@@ -132,14 +132,6 @@ void load_indirect_libraries(Link *link) {
   }
 }
 
-const File *indirect_definer(const Link *link, const char *name) {
-  VEC_FOR_EACH (library, link->loader->indirect_libraries) {
-    if (library_definition(*library, name, false))
-      return *library;
-  }
-  return NULL;
-}
-
 static bool any_defines(const FileVec *libraries, const char *name) {
   VEC_FOR_EACH (library, *libraries) {
     if (library_definition(*library, name, true))

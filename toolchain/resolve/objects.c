@@ -27,7 +27,7 @@ static void read_object(Link *link, File *file) {
   if (!file->elf.name)
     locate_member(file);
   Bytes bytes = file->elf.bytes;
-  loading->may_be_ir = bytes.size >= 4 && memcmp(bytes.data, "BC\xc0\xde", 4) == 0;
+  loading->may_be_ir = is_bitcode(bytes);
   if (!loading->may_be_ir) {
     ElfFile *elf = &file->elf;
     read_elf(elf, elf->name, bytes, SHT_SYMTAB);

@@ -25,8 +25,6 @@ void resolve_symbols(Link *link);
 // Makes the Section objects of the loaded files, common symbols' among them, and binds each
 // definition to its section. `then` gets each file while it is still in the cache.
 void create_sections(Link *link, FileTask *then);
-// A library that is reached only through DT_NEEDED and defines the name, or NULL.
-const File *indirect_definer(const Link *link, const char *name);
 // Sets SYMBOL_LIBRARY_DEFINES where it applies in the symbols that the linker has defined since.
 void flag_linker_definitions(const Link *link);
 // Reports symbols that the shared libraries need and nothing defines.

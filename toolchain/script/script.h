@@ -259,8 +259,6 @@ struct Statement {
 };
 
 Statement *append_statement(StatementList *list, StatementKind kind, Location location);
-// A description of "*(pattern)", as for an orphan.
-InputDescription *describe_sections(const char *pattern);
 
 // ---- The other commands ----
 

@@ -102,14 +102,6 @@ static void parse_section_list(Parser *parser, InputDescription *description, ch
   while (!accept_char(parser, closer));
 }
 
-InputDescription *describe_sections(const char *pattern) {
-  InputDescription *description = NEW(InputDescription);
-  description->file = compile_file_pattern("*");
-  description->has_section_list = true;
-  VEC_PUSH(description->patterns, (SectionPattern){.name = compile_glob(pattern)});
-  return description;
-}
-
 static InputDescription *parse_input_description(Parser *parser) {
   InputDescription *description = NEW(InputDescription);
   description->keep = accept_call(parser, "KEEP");
