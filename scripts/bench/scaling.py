@@ -50,6 +50,25 @@ def script_rules(folder: Path, count: int) -> list[str]:
     return [*assemble(folder, "x86_64", parts), "-T", "script"]
 
 
+def segments(folder: Path, count: int) -> list[str]:
+    """A script with a memory region, a segment and an output section for each input section."""
+    numbers = range(count)
+    regions = "".join(f"  m{i} : ORIGIN = {i + 1} * 16, LENGTH = 16\n" for i in numbers)
+    headers = "".join(f"  p{i} PT_LOAD;\n" for i in numbers)
+    outputs = "".join(f"  .part{i} : {{ *(.part{i}) }} >m{i} :p{i}\n" for i in numbers)
+    (folder / "script").write_text(
+        f"MEMORY {{ {regions} }} PHDRS {{ {headers} }} SECTIONS {{ {outputs} }}\n")
+    parts = (f'.section .part{i},"ax"\nret' for i in numbers)
+    return [*assemble(folder, "x86_64", parts), "-T", "script", "-n"]
+
+
+def orphans(folder: Path, count: int) -> list[str]:
+    """Sections of several kinds that no rule names."""
+    kinds = ['"a"', '"aw"', '"ax"', '"a",@note']
+    parts = (f".section .orphan{i},{kinds[i % len(kinds)]}\n.long 0, 0, 0" for i in range(count))
+    return assemble(folder, "x86_64", parts)
+
+
 def relaxation_sites(folder: Path, count: int) -> list[str]:
     """RISC-V calls that shrink, between alignments that follow them."""
     calls = (f".p2align 3\nf{i}: call f{i // 100 * 100}" for i in range(count))
@@ -58,7 +77,7 @@ def relaxation_sites(folder: Path, count: int) -> list[str]:
 
 SERIES: list[tuple[Callable[[Path, int], list[str]], int]] = [
     (sections, 20_000), (symbols, 20_000), (inputs, 2_000), (script_rules, 2_000),
-    (relaxation_sites, 20_000)]
+    (segments, 2_000), (orphans, 2_000), (relaxation_sites, 20_000)]
 
 
 def cost_of(xld: Path, generate: Callable[[Path, int], list[str]], count: int) -> Cost:

@@ -182,12 +182,13 @@ class Row:
         return min(walls) + start * (len(self.links) - 1)
 
     def serial_share(self, condition: Condition) -> float | None:
-        """The percentage that xld's --time reports for the last link."""
+        """The median percentage that xld's --time reports for the last link."""
         output = str(condition.output("xld"))
         command = [str(self.xld), f"@{self.links[-1].name}", "--time", "-o", output]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
-        found = re.search(r"serial share\D*([\d.]+)", done.stdout + done.stderr)
-        return float(found[1]) if found else None
+        outputs = (subprocess.run(command, cwd=self.folder, capture_output=True, text=True,
+                                  check=False).stdout for _ in range(3))
+        shares = re.findall(r"serial share\D*([\d.]+)", "".join(outputs))
+        return statistics.median(map(float, shares)) if shares else None
 
 
 def time_row(row: Row, linkers: list[str], condition: Condition, seconds: float,

@@ -170,3 +170,9 @@ meson_results() {
     sed -nE 's/^ *[0-9]+\/[0-9]+ +(.*[^ ]) +(OK|FAIL|ERROR|TIMEOUT) +[0-9.]+s.*/\2: \1/p' |
         sed -E 's/^OK/PASS/; s/^(ERROR|TIMEOUT)/FAIL/' | sort -u
 }
+
+# Prints, for make, whether the glibc in the tree $1 found that the linker packs relocations.
+# On RISC-V xld does and GNU ld does not.
+glibc_relr_setting() {
+    sed -n 's/^have-dt-relr = /have-dt-relr=/p' "$1/probe/config.make"
+}

@@ -125,6 +125,8 @@ void *allocate(size_t size);
 #define NEW_ARRAY(type, count) ((type *)allocate(sizeof(type) * (size_t)(count)))
 void *duplicate(const void *data, size_t size);
 u64 allocated_bytes(void);
+// Gives the pages of a large allocation that is no longer needed back to the system.
+void release_memory(const void *start, size_t size);
 // A buffer of this thread that later calls for the same use return again.
 typedef enum { SCRATCH_SORT, SCRATCH_OUTPUT, SCRATCH_USES } ScratchUse;
 void *thread_scratch(ScratchUse use, size_t size);

@@ -48,6 +48,12 @@ void commit_memory(void *start, size_t size) {
     out_of_memory(size);
 }
 
+void release_memory(const void *start, size_t size) {
+  size_t skipped = -(uintptr_t)start % HUGE_PAGE;
+  if (size >= skipped + HUGE_PAGE)
+    madvise((u8 *)start + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
+}
+
 #ifdef SEPARATE_ALLOCATIONS
 
 void *allocate(size_t size) {

@@ -8,7 +8,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
+
+enum { TMPFS = 0x01021994 }; // its statfs type, which only the kernel's headers name
 
 struct OutputFile {
   const char *path;
@@ -85,9 +88,12 @@ OutputFile *create_output(const char *path, u64 size, bool executable) {
   return file;
 }
 
+// On tmpfs it would clear every page on one thread, while the others wait.
 void preallocate_output(OutputFile *file, u64 offset, u64 size) {
-  if (!file->buffer && size && fallocate(file->descriptor, 0, (off_t)offset, (off_t)size) != 0 &&
-      errno != EOPNOTSUPP)
+  struct statfs system;
+  if (file->buffer || !size || fstatfs(file->descriptor, &system) != 0 || system.f_type == TMPFS)
+    return;
+  if (fallocate(file->descriptor, 0, (off_t)offset, (off_t)size) != 0 && errno != EOPNOTSUPP)
     cannot("write", file);
 }
 

@@ -183,14 +183,14 @@ static void check_references(Link *link, File *file) {
 }
 
 static void check_segment_names(const Layout *layout) {
+  Map known = {0};
+  VEC_FOR_EACH (phdr, layout->link->script.phdrs) {
+    *map_slot(&known, phdr->name, strlen(phdr->name)) = phdr;
+  }
   VEC_FOR_EACH (item, layout->plans) {
     const Plan *plan = *item;
     VEC_FOR_EACH (name, plan->description->phdrs) {
-      bool is_known = !plan->exists || equal_strings(*name, "NONE");
-      VEC_FOR_EACH (phdr, layout->link->script.phdrs) {
-        is_known |= equal_strings(phdr->name, *name);
-      }
-      if (!is_known)
+      if (plan->exists && !equal_strings(*name, "NONE") && !map_get(&known, *name, strlen(*name)))
         script_error(plan->location, "section `%s' assigned to non-existent phdr `%s'",
                      plan->output.name, *name);
     }

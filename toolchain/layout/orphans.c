@@ -35,6 +35,7 @@ typedef struct {
   Layout *layout;
   Plan *models[CLASS_COUNT];
   Plan *latest[CLASS_COUNT]; // the next orphan of a class comes right after it
+  Plan *latest_notes[64];    // by alignment
   bool has_orphan_notes;     // one has joined other notes
   Map linked_plans;          // under -r: by name and the output that SHF_LINK_ORDER leads to
   Map writable_names;
@@ -179,6 +180,11 @@ static Spot spot_after(Layout *layout, Plan *plan) {
 // A note joins the first run of notes by falling alignment, so that they need few segments.
 static Spot spot_for_note(Adoption *adoption, const Section *note, Spot usual) {
   Layout *layout = adoption->layout;
+  Plan *alike = adoption->latest_notes[note->alignment_log2];
+  if (alike && is_loaded_note(alike)) {
+    adoption->has_orphan_notes = true;
+    return spot_after(layout, alike);
+  }
   Plan *first = layout->absolute->later;
   while (first != layout->absolute && !is_loaded_note(first))
     first = first->later;
@@ -228,10 +234,12 @@ static void insert_plan(Adoption *adoption, Plan *plan, const Section *section, 
 
   Plan *latest = adoption->latest[class];
   Spot spot = latest ? (Spot){latest->step.next, latest} : spot_after(layout, after);
-  if (section->type == SHT_NOTE && (kind & KIND_LOADED))
+  if (section->type == SHT_NOTE && (kind & KIND_LOADED)) {
     spot = spot_for_note(adoption, section, spot);
-  else
+    adoption->latest_notes[section->alignment_log2] = plan;
+  } else {
     spot = spot_past_notes(adoption, spot);
+  }
   insert_step_before(spot.next, &plan->step);
   open_plan(layout, plan, spot.earlier);
   adoption->latest[class] = plan;

@@ -43,28 +43,56 @@ static int compare_plans(const void *left, const void *right, UNUSED const void 
 
 // A section that names no segment is in those of the one before it. As in GNU ld, that wraps
 // around: for each segment but the first, the first section follows the last.
-static const StringVec *add_listed_members(Layout *layout, const PhdrDescription *phdr, u32 type,
-                                           const StringVec *inherited) {
-  for (Step *step = layout->steps.next; !inherited && step != &layout->steps; step = step->next)
-    if (step->kind == STEP_OUTPUT && step->plan->phdrs->count)
-      inherited = step->plan->phdrs;
+typedef struct {
+  Map plans;       // by segment name: a PlanVec
+  PlanVec leading; // those before any that names a segment
+  const StringVec *first_names;
+  const StringVec *last_names;
+} Listing;
+
+static void list_under(Listing *listing, const StringVec *names, Plan *plan) {
+  VEC_FOR_EACH (name, *names) {
+    void **slot = map_slot(&listing->plans, *name, strlen(*name));
+    PlanVec *plans = *slot = *slot ? *slot : NEW(PlanVec);
+    if (!plans->count || plans->items[plans->count - 1] != plan)
+      VEC_PUSH(*plans, plan);
+  }
+}
+
+static Listing list_by_segment(Layout *layout) {
+  Listing listing = {0};
+  FOR_EACH_STEP (step, &layout->steps) {
+    if (!listing.first_names && step->kind == STEP_OUTPUT && step->plan->phdrs->count)
+      listing.first_names = step->plan->phdrs;
+  }
   VEC_FOR_EACH (item, layout->plans) {
     Plan *plan = *item;
     if (plan->phdrs->count)
-      inherited = plan->phdrs;
-    else if (!is_allocated(plan) || plan->description->type == SECTION_NOLOAD || type == PT_INTERP)
+      listing.last_names = plan->phdrs;
+    else if (!is_allocated(plan) || plan->description->type == SECTION_NOLOAD)
       continue;
-    if (!inherited)
+    if (!listing.first_names)
       fatal("no sections assigned to phdrs");
+    if (listing.last_names)
+      list_under(&listing, listing.last_names, plan);
+    else
+      VEC_PUSH(listing.leading, plan);
+  }
+  listing.last_names = listing.last_names ? listing.last_names : listing.first_names;
+  return listing;
+}
+
+static void add_listed_members(Layout *layout, const PlanVec *plans, u32 type) {
+  for (u32 i = 0; plans && i < plans->count; i++) {
+    Plan *plan = plans->items[i];
     if (plan->is_kept && (type != PT_LOAD || is_allocated(plan)) &&
-        contains_string(inherited, phdr->name))
+        (type != PT_INTERP || plan->phdrs->count))
       add_member(layout, plan);
   }
-  return inherited;
 }
 
 static void plan_listed_segments(Layout *layout) {
-  const StringVec *inherited = NULL;
+  const Listing listing = list_by_segment(layout);
   VEC_FOR_EACH (phdr, layout->link->script.phdrs) {
     SegmentPlan *segment = add_segment(layout, (u32)evaluate_outside(layout, phdr->type, 0));
     segment->has_file_header = phdr->has_file_header;
@@ -75,7 +103,11 @@ static void plan_listed_segments(Layout *layout) {
     segment->has_load_address = phdr->load_address;
     if (phdr->load_address)
       segment->load_address = evaluate_outside(layout, phdr->load_address, 0);
-    inherited = add_listed_members(layout, phdr, segment->type, inherited);
+    const StringVec *names = layout->segments.count == 1 ? listing.first_names : listing.last_names;
+    if (listing.leading.count && contains_string(names, phdr->name))
+      add_listed_members(layout, &listing.leading, segment->type);
+    add_listed_members(layout, map_get(&listing.plans, phdr->name, strlen(phdr->name)),
+                       segment->type);
   }
 }
 

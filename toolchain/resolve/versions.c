@@ -4,8 +4,6 @@
 // hidden: only programs that were linked against it find it.
 #include "resolve/versions.h"
 
-enum { NO_NODE = ~0U };
-
 u16 version_number(const Link *link, u32 node) {
   u32 base = VER_NDX_GLOBAL + link->options.default_symver;
   bool starts_anonymous = !link->script.versions.items[0].name;
@@ -23,15 +21,6 @@ void compile_version_rules(const Link *link, VersionRules *rules) {
   rules->matched = NEW_ARRAY(u8, patterns->count);
 }
 
-static u32 find_node(const Link *link, const char *name) {
-  for (u32 i = 0; i < link->script.versions.count; i++) {
-    const char *other = link->script.versions.items[i].name;
-    if (other && equal_strings(other, name))
-      return i;
-  }
-  return NO_NODE;
-}
-
 // What follows the @ or @@, or NULL.
 static const char *named_version(const Symbol *symbol, bool *is_default) {
   const char *at = strchr(spelled_name(symbol), '@');
@@ -43,7 +32,7 @@ static const char *named_version(const Symbol *symbol, bool *is_default) {
 
 static const SymbolPattern *match_in_node(const VersionRules *rules, const Symbol *symbol,
                                           u32 node) {
-  if (!rules->patterns || node == NO_NODE)
+  if (!rules->patterns || node == NO_VERSION_NODE)
     return NULL;
   return match_symbol_in_version(rules->patterns, symbol->name, unversioned_size(symbol), node);
 }
@@ -57,7 +46,7 @@ bool version_hides(const Link *link, const VersionRules *rules, const Symbol *sy
   bool is_default;
   const char *version = named_version(symbol, &is_default);
   const SymbolPattern *pattern =
-      version ? match_in_node(rules, symbol, find_node(link, version))
+      version ? match_in_node(rules, symbol, find_version_node(&link->script, version))
               : match_symbol(rules->patterns, symbol->name, symbol->name_size);
   return pattern && pattern->is_local;
 }
@@ -100,17 +89,17 @@ void apply_named_version(Link *link, const VersionRules *rules, Symbol *symbol, 
     apply_version_script(link, rules, symbol);
     return;
   }
-  u32 node = find_node(link, version);
-  if (node == NO_NODE && *version) {
+  u32 node = find_version_node(&link->script, version);
+  if (node == NO_VERSION_NODE && *version) {
     if (link->options.kind == OUTPUT_SHARED) {
       report_error("%s: version node not found for symbol %s", symbol->file->elf.name,
                    spelled_name(symbol));
     } else if (is_visible) {
       node = link->script.versions.count;
-      VEC_PUSH(link->script.versions, (VersionNode){.name = version});
+      add_version_node(&link->script, (VersionNode){.name = version});
     }
   }
-  symbol->version = node == NO_NODE ? VER_NDX_GLOBAL : version_number(link, node);
+  symbol->version = node == NO_VERSION_NODE ? VER_NDX_GLOBAL : version_number(link, node);
   if (!is_default) {
     symbol->version |= VERSION_HIDDEN;
     hide_plain_twin(link, rules, symbol, node);

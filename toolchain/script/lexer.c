@@ -17,6 +17,12 @@ bool is_word_char(char c, WordKind kind) {
   return word_ranks[(u8)c] - 1U <= kind;
 }
 
+const char *skip_word(const char *text, WordKind kind) {
+  while (is_word_char(*text, kind))
+    text++;
+  return text;
+}
+
 const ScriptSource *source_of_file(const InputFile *file) {
   if (file->size > MAX_SCRIPT_SIZE)
     fatal("%s: file format not recognized, and too large for a script (over 1 GiB)", file->path);
@@ -108,9 +114,7 @@ Word next_word(Parser *parser, WordKind kind) {
     parser->at = end + 1;
     return (Word){start, (size_t)(end - start), true};
   }
-  const char *start = parser->at, *end = start;
-  while (is_word_char(*end, kind))
-    end++;
+  const char *start = parser->at, *end = skip_word(start, kind);
   if (end > start && end[-1] == '/' && *end == '*') // a comment follows at once
     end--;
   parser->at = end;

@@ -51,14 +51,24 @@ static u32 add_child(Trie *trie, u32 node, char letter) {
   return slot;
 }
 
+static u32 shared_prefix(const Glob *a, const Glob *b) {
+  u32 size = 0;
+  while (size < MIN(a->prefix_size, b->prefix_size) && a->text[size] == b->text[size])
+    size++;
+  return size;
+}
+
 // `entries` has a glob for each rank from 1 to `count`. Their roots may take `extra` nodes.
 static Trie create_trie(TrieEntry *entries, u32 count, u64 extra) {
   u64 letters = extra + 2;
-  for (u32 rank = 1; rank <= count; rank++)
+  for (u32 rank = 1; rank <= count; rank++) {
     letters += entries[rank].glob->prefix_size;
+    if (rank > 1 && !extra) // neighbours under one root share nodes
+      letters -= shared_prefix(entries[rank - 1].glob, entries[rank].glob);
+  }
   if (count >> 26 || letters >> 28)
     fatal("the scripts' patterns are too long (the limit is 256 MiB in all)");
-  u32 slots = 1U << log2_ceil(letters + letters / 8);
+  u32 slots = 1U << log2_ceil(letters + letters / 4);
   Trie trie = {NEW_ARRAY(TrieNode, slots), slots - 1, entries};
   trie.nodes[0].key = child_key(slots, 0);
   return trie;

@@ -49,6 +49,7 @@ void expect_char(Parser *parser, char wanted);
 void expect_end(Parser *parser);
 _Noreturn void syntax_error(Parser *parser, const char *expected);
 bool is_word_char(char c, WordKind kind);
+const char *skip_word(const char *text, WordKind kind);
 // Empty and unquoted if no word comes next.
 Word next_word(Parser *parser, WordKind kind);
 const char *word_string(Word word);

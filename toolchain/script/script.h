@@ -369,7 +369,7 @@ typedef struct {
   bool force_group_allocation;
   bool sane_expressions; // LD_FEATURE("SANE_EXPR")
 
-  Map version_indexes; // the parser's own
+  Map version_indexes; // by name, counted from 1
   Map region_indexes;
 } Script;
 
@@ -387,6 +387,10 @@ void parse_builtin_script(Script *script, const char *text);
 void parse_defsym(Script *script, const char *text);
 // --section-ordering-file: appends to `list` output sections that hold only input descriptions.
 void parse_section_ordering(Script *script, const InputFile *file, StatementList *list);
+enum { NO_VERSION_NODE = ~0U };
+// An index in script->versions.
+u32 find_version_node(const Script *script, const char *name);
+void add_version_node(Script *script, VersionNode node);
 void parse_version_script(Script *script, const InputFile *file);
 // --dynamic-list and --export-dynamic-symbol-list.
 void parse_dynamic_list(SymbolPatternVec *patterns, const InputFile *file);

@@ -36,9 +36,10 @@ static Word next_symbol(Parser *parser) {
     return next_word(parser, WORD_SYMBOL);
   const char *start = parser->at, *end = start;
   for (;; end++) {
+    end = skip_word(end, WORD_IDENTIFIER);
     if (end[0] == ':' && end[1] == ':')
       end++;
-    else if (!is_word_char(*end, WORD_IDENTIFIER) && !(*end && strchr("*?[]-!^~", *end)))
+    else if (!*end || !strchr("*?[]-!^~", *end))
       break;
   }
   if (end == start)
@@ -105,6 +106,17 @@ static const char *expect_tag(Parser *parser) {
   return expect_name(parser, WORD_IDENTIFIER);
 }
 
+u32 find_version_node(const Script *script, const char *name) {
+  return (u32)(uintptr_t)map_get(&script->version_indexes, name, strlen(name)) - 1;
+}
+
+void add_version_node(Script *script, VersionNode node) {
+  VEC_PUSH(script->versions, node);
+  if (node.name)
+    *map_slot(&script->version_indexes, node.name, strlen(node.name)) =
+        (void *)(uintptr_t)script->versions.count;
+}
+
 static void parse_version_node(Parser *parser) {
   Script *script = parser->script;
   VersionNode node = {.location = next_location(parser)};
@@ -120,18 +132,14 @@ static void parse_version_node(Parser *parser) {
     if (!node.name || !is_word_char(*parser->at, WORD_IDENTIFIER))
       syntax_error(parser, "`;'");
     const char *parent = expect_tag(parser);
-    uintptr_t number = (uintptr_t)map_get(&script->version_indexes, parent, strlen(parent));
-    if (!number)
+    u32 inherited = find_version_node(script, parent);
+    if (inherited == NO_VERSION_NODE)
       script_fatal(location, "unable to find version dependency `%s'", parent);
-    VEC_PUSH(node.parents, (u32)number - 1);
+    VEC_PUSH(node.parents, inherited);
   }
-  if (node.name) {
-    void **slot = map_slot(&script->version_indexes, node.name, strlen(node.name));
-    if (*slot)
-      script_fatal(node.location, "duplicate version tag `%s'", node.name);
-    *slot = (void *)(uintptr_t)(index + 1);
-  }
-  VEC_PUSH(script->versions, node);
+  if (node.name && find_version_node(script, node.name) != NO_VERSION_NODE)
+    script_fatal(node.location, "duplicate version tag `%s'", node.name);
+  add_version_node(script, node);
 }
 
 // One version may not export what another hides in the same words.

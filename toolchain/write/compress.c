@@ -21,6 +21,7 @@ void compress_debug_sections(Link *link) {
 
 enum {
   SHARD_SIZE = 512 << 10,
+  PIECE_SIZE = 64 << 10,
   LONGEST_HEADER = 24,
   // Higher levels save another tenth, for several times the link's time.
   FAST_LEVEL = 1,
@@ -104,7 +105,18 @@ static int compare_sizes(const void *left, const void *right, UNUSED const void 
 
 static void deflate_section(void *context, u32 index) {
   const Deflation *deflation = context;
-  deflation->contents[index] = deflate_bytes(deflation->contents[index], deflation->level);
+  Bytes plain = deflation->contents[index];
+  deflation->contents[index] = deflate_bytes(plain, deflation->level);
+  release_memory(plain.data, plain.size);
+}
+
+// In pieces, so that the writer can divide it.
+static void adopt_stream(Link *link, OutputSection *output, Bytes stream) {
+  VEC(Bytes) pieces = {0};
+  for (size_t at = 0; at < stream.size; at += PIECE_SIZE)
+    VEC_PUSH(pieces, (Bytes){stream.data + at, MIN(PIECE_SIZE, stream.size - at)});
+  if (pieces.count)
+    adopt_pieces(link, output, pieces.items, pieces.count);
 }
 
 static void compress_with_zlib(Link *link, OutputVec outputs) {
@@ -117,8 +129,7 @@ static void compress_with_zlib(Link *link, OutputVec outputs) {
   }
   parallel_for(outputs.count, deflate_section, &deflation);
   for (u32 i = 0; i < outputs.count; i++)
-    if (deflation.contents[i].size)
-      adopt_pieces(link, outputs.items[i], &deflation.contents[i], 1);
+    adopt_stream(link, outputs.items[i], deflation.contents[i]);
 }
 
 // ---- zstd ----

@@ -10,8 +10,9 @@
 #include <errno.h>
 #include <sys/random.h>
 
-enum { CHUNK_SIZE = 256 << 10, LARGEST_FILLED_GAP = 8 << 10, BUILD_ID_OFFSET = 16 };
-enum { HEADERS_PER_CHUNK = CHUNK_SIZE / sizeof(ElfSection) };
+// Small chunks share a small file among the threads, and large ones cost the kernel less.
+enum { SMALL_CHUNK = 128 << 10, LARGE_CHUNK = 512 << 10, CHUNKS_WANTED = 32 };
+enum { LARGEST_FILLED_GAP = 8 << 10, BUILD_ID_OFFSET = 16 };
 
 // Bytes [begin, end) of the file, which hold stretches [first, last).
 typedef struct {
@@ -35,10 +36,14 @@ static int compare_offsets(const void *a, const void *b, UNUSED const void *cont
   return (x > y) - (x < y);
 }
 
+static u64 chunk_size(const Link *link) {
+  return MIN(MAX(link->file_size / CHUNKS_WANTED, SMALL_CHUNK), LARGE_CHUNK);
+}
+
 static Chunk *cover(Writer *writer, u64 begin, u64 end) {
   Chunk *last = &writer->chunks.items[writer->chunks.count - 1];
   if (begin > last->end + LARGEST_FILLED_GAP ||
-      (end - last->begin > CHUNK_SIZE && begin >= last->end)) {
+      (end - last->begin > chunk_size(writer->link) && begin >= last->end)) {
     u32 next = last->last;
     VEC_PUSH(writer->chunks, (Chunk){begin, end, next, next});
     last = &writer->chunks.items[writer->chunks.count - 1];
@@ -54,14 +59,14 @@ static void plan_chunks(Writer *writer, bool inside_members) {
   sort(outputs.items, outputs.count, sizeof(OutputSection *), compare_offsets, NULL);
   VEC_FOR_EACH (output, outputs) {
     if ((*output)->type != SHT_NOBITS && (*output)->size)
-      divide_output(*output, CHUNK_SIZE, inside_members, &writer->stretches);
+      divide_output(*output, chunk_size(link), inside_members, &writer->stretches);
   }
   VEC_PUSH(writer->chunks, (Chunk){.end = file_headers_size(link)});
   VEC_FOR_EACH (stretch, writer->stretches) {
     u64 base = stretch->output->offset;
     cover(writer, base + stretch->begin.offset, base + stretch->end.offset)->last++;
   }
-  u64 step = HEADERS_PER_CHUNK * (u64)elf_section_size(link->container->word_size);
+  u64 step = chunk_size(link) / sizeof(ElfSection) * elf_section_size(link->container->word_size);
   for (u64 at = link->section_table_offset; at && at < link->file_size; at += step)
     cover(writer, at, MIN(at + step, link->file_size));
 }
@@ -126,9 +131,9 @@ static void preallocate(const Writer *writer) {
   for (u32 i = 0; i < writer->chunks.count; i++) {
     const Chunk *chunk = &writer->chunks.items[i];
     bool is_last = i + 1 == writer->chunks.count;
-    if (!is_last && chunk[1].begin - chunk->end < CHUNK_SIZE)
+    if (!is_last && chunk[1].begin - chunk->end < SMALL_CHUNK)
       continue;
-    if (chunk->end - begin > CHUNK_SIZE)
+    if (chunk->end - begin > LARGE_CHUNK)
       preallocate_output(writer->file, begin, chunk->end - begin);
     begin = is_last ? 0 : chunk[1].begin;
   }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# glibc builds and installs into a sysroot, with the same exports as under GNU ld.
+# glibc builds and runs, with the same exports as under GNU ld.
 packages=(bison gawk gettext python3)
 sources=(glibc)
 
@@ -11,10 +11,10 @@ configure_glibc() {
 
 build() {
     [[ -f Makefile ]] || configure_glibc
-    make -j"$jobs"
     # The tree keeps its first configuration, so the probes of this linker run beside it.
     mkdir -p probe
     (cd probe && configure_glibc)
+    make -j"$jobs" "$(glibc_relr_setting .)"
 }
 
 observe() {
@@ -28,7 +28,7 @@ observe() {
     printf 'caf\303\251\n' |
         GCONV_PATH=gconv run_built iconv/iconv_prog -f UTF-8 -t UTF-16BE | od -An -tx1
     run_target elf/ldconfig --version | sed -n 1p
-    grep -hv '^#[^d]' probe/config.{make,h}
+    grep -hv '^#[^d]' probe/config.{make,h} | grep -v ^have-dt-relr
     for library in elf/ld.so libc.so */lib*.so; do
         exported_symbols "$library"
     done
