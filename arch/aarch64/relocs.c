@@ -5,7 +5,7 @@
 
 // Address 0 may be out of reach, so a relative reference to an absent weak symbol means its place.
 static inline u64 relative(const Site *site, u64 address) {
-  if (UNLIKELY((site->traits & (TRAIT_UNDEFINED | TRAIT_PREEMPTIBLE)) == TRAIT_UNDEFINED))
+  if (UNLIKELY(site->traits & TRAIT_UNDEFINED) && address == (u64)site->addend)
     return site->addend;
   return address - site->place;
 }

@@ -163,6 +163,7 @@ const Target aarch64_target = {
         },
     .plt = &aarch64_plt,
     .veneers = &aarch64_veneers,
+    .shares_local_exec = true,
     .tls_header_size = 16,
     .sframe_abi = 2,
     .prepare = prepare,

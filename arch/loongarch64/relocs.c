@@ -94,6 +94,12 @@ static inline bool precedes_jirl(const Site *site) {
   return (get32(next) & 0xfc000000) == OP_JIRL && base_of(next) == destination_of(site->in);
 }
 
+static inline bool is_preemptible_function(const Site *site) {
+  if (LIKELY(!(site->traits & TRAIT_PREEMPTIBLE)) || in_executable(site))
+    return false;
+  return site_symbol(site)->type == STT_FUNC || site_symbol(site)->type == STT_GNU_IFUNC;
+}
+
 static inline bool can_be_branch(const Site *site) {
   return destination_of(site->in + 4) <= RA && site_is_marked(site);
 }
@@ -114,7 +120,8 @@ static inline bool is_pair(const Site *site, u32 low_type, u32 low_opcode) {
 }
 
 static inline bool is_address_pair(const Site *site) {
-  return !(site->traits & TRAIT_UNDEFINED) && is_pair(site, R_PCALA_LO12, OP_ADDI_D);
+  return !(site->traits & TRAIT_UNDEFINED) && !is_preemptible_function(site) &&
+         is_pair(site, R_PCALA_LO12, OP_ADDI_D);
 }
 
 static inline bool is_slot_pair(const Site *site) {

@@ -83,6 +83,7 @@ const Target loongarch64_target = {
         },
     .plt = &loongarch_plt,
     .shrinks = true,
+    .copies_protected_data = true,
     .avoids_copies = true,
     .prepare = prepare,
     .find_address_field = find_address_field,

@@ -62,6 +62,10 @@ static inline bool call_needs_lui(const Site *site) {
   return needs_lui_for(site, site_call_address(site) + (u64)site->addend);
 }
 
+static inline bool is_exported_ifunc(const Site *site) {
+  return (site->traits & (TRAIT_PREEMPTIBLE | TRAIT_IFUNC)) == (TRAIT_PREEMPTIBLE | TRAIT_IFUNC);
+}
+
 static inline bool can_use_gp(const Site *site) {
   const Symbol *pointer = site->link->global_pointer;
   return pointer && symbol_is_defined(pointer) && site_symbol(site) != pointer;

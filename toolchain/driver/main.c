@@ -58,6 +58,17 @@ static void end_pass(Link *link, const char *name) {
     stop_if_errors();
 }
 
+// A script may name the output, and other names derive from that.
+static void name_outputs(Link *link) {
+  Options *options = &link->options;
+  options->output = output_path(link);
+  if (options->exe_suffix && options->kind != OUTPUT_RELOCATABLE &&
+      !ends_with(options->output, ".exe") && !ends_with(options->output, ".dll"))
+    options->output = format_string("%s.exe", options->output);
+  if (options->time_trace && !*options->time_trace)
+    options->time_trace = format_string("%s.time-trace", options->output);
+}
+
 static void start(Link *link) {
   static LoadHooks hooks = {.target_chosen = adopt_target,
                             .inputs_measured = start_workers,
@@ -65,7 +76,7 @@ static void start(Link *link) {
   fill_target_hooks(link, &hooks);
   link->script.linker_version = link->options.enable_linker_version ? BANNER : NULL;
   open_inputs(link, &hooks);
-  link->options.output = output_path(link);
+  name_outputs(link);
   link->options.incremental &= link->options.kind != OUTPUT_RELOCATABLE && !output_is_flat(link);
   // Shorter code in one file would depend on the distances to all the others.
   if (link->options.incremental && (link->target->shrinks || link->target->veneers))

@@ -45,7 +45,6 @@ typedef struct {
   u32 open_groups;
   bool print_banner;
   bool print_emulations;
-  bool exe_suffix;
   bool wants_relocatable;
 } CommandLine;
 

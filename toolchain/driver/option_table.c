@@ -114,7 +114,7 @@ static const Option rows[] = {
   {"enable-linker-version", NULL, "Let LINKER_VERSION in a script store text",
    ON(enable_linker_version)},
   {"disable-linker-version", NULL, "Let it store nothing (default)", OFF(enable_linker_version)},
-  {"force-exe-suffix", NULL, "End the output's name in .exe", SET(exe_suffix, true)},
+  {"force-exe-suffix", NULL, "End the output's name in .exe", ON(exe_suffix)},
   {"noinhibit-exec noinhibit_exec", NULL, "Write the output despite errors, if possible",
    ON(noinhibit_exec)},
 

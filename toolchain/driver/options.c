@@ -202,11 +202,6 @@ static void settle_paths(CommandLine *line) {
     options->sysroot = "";
   options->rpath = line->rpath.data ? line->rpath.data : nonempty_variable("LD_RUN_PATH");
   options->rpath_from_environment = options->rpath && !line->rpath.data;
-  if (line->exe_suffix && options->kind != OUTPUT_RELOCATABLE) {
-    const char *output = options->output ? options->output : "a.out";
-    if (!ends_with(output, ".exe") && !ends_with(output, ".dll"))
-      options->output = format_string("%s.exe", output);
-  }
 }
 
 static void settle_options(CommandLine *line) {
@@ -229,9 +224,6 @@ static void settle_options(CommandLine *line) {
     if (options->discard == DISCARD_DEFAULT)
       options->discard = DISCARD_ALL;
   }
-  if (options->time_trace && !*options->time_trace)
-    options->time_trace =
-        format_string("%s.time-trace", options->output ? options->output : "a.out");
   options->printed_version = line->print_banner || line->print_emulations || options->verbose;
 }
 

@@ -63,7 +63,7 @@ static const char *quiet_class(const Table *table, const Reloc *reloc) {
   if (has_flag(reloc, "RELOC_USES_GOT_BASE"))
     return "SCAN_ALWAYS";
   const char *source = reloc->source ? reloc->source->name : "LABEL";
-  if (equal_strings(source, "S") || equal_strings(source, "PLT"))
+  if (equal_strings(source, "S") || equal_strings(source, "PLT") || equal_strings(source, "OWN"))
     return has_flag(reloc, "RELOC_ABSOLUTE") && !has_flag(reloc, "RELOC_LOW") ? "SCAN_IF_PIC"
                                                                               : "SCAN_QUIET";
   return equal_strings(source, "LABEL") ? "SCAN_QUIET" : "SCAN_ALWAYS";

@@ -15,6 +15,7 @@ typedef struct {
 static const Source sources[] = {
     {"S", "SOURCE_S", "site->value", true},
     {"PLT", "SOURCE_PLT", "site_call_address(site)", true},
+    {"OWN", "SOURCE_PLT", "site_own_call_address(site)", true},
     {"GOT", "SOURCE_GOT", "site_slot_address(site, SLOT_GOT)", true},
     {"GOT_OR_TLSGD", "SOURCE_GOT_OR_TLSGD",
      "site_slot_address(site, site->traits & TRAIT_TLS ? SLOT_TLS_PAIR : SLOT_GOT)", true},
@@ -36,6 +37,7 @@ static const char *const flag_names[][2] = {
     {"gotbase", "RELOC_USES_GOT_BASE"},
     {"dynamic", "RELOC_DYNAMIC"},
     {"branch", "RELOC_BRANCH"},
+    {"own", "RELOC_OWN"},
     {"thunk", "RELOC_THUNK"},
     {"marker", "RELOC_MARKER"},
     {"align", "RELOC_ALIGN"},
@@ -185,6 +187,8 @@ static void read_value(Reloc *reloc, const Row *row, char *text) {
   } else {
     refuse(row, "cannot subtract", base);
   }
+  if (equal_strings(text, "OWN"))
+    add_flag(reloc, "RELOC_OWN");
   if (equal_strings(text, "GOTBASE"))
     add_flag(reloc, "RELOC_USES_GOT_BASE");
 }

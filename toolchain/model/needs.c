@@ -95,7 +95,8 @@ static void bring_home(Link *link, const Site *site, const RelocInfo *info, U32V
                  "recompile with -fPIC",
                  symbol->file->elf.name);
     need(link, site, NEEDS_PLT | NEEDS_CANONICAL_PLT);
-  } else if (is_protected && link->options.z.extern_protected_data != TRI_YES) {
+  } else if (is_protected && link->options.z.extern_protected_data != TRI_YES &&
+             !link->target->copies_protected_data) {
     site_error(site,
                "needs a copy relocation against non-copyable protected symbol in %s; "
                "recompile with -fPIC",
@@ -172,8 +173,9 @@ static void refer_to_tls(Link *link, const Site *site, const RelocInfo *info, U3
       info->source != SOURCE_TLSLD && info->source != SOURCE_DTP) {
     site_error(site, "is for thread-local variables, and this is not one");
   } else if (info->source == SOURCE_TP) {
-    if (is_shared(link) ||
-        (site->traits & (TRAIT_PREEMPTIBLE | TRAIT_UNDEFINED)) == TRAIT_PREEMPTIBLE)
+    bool is_foreign = (site->traits & (TRAIT_PREEMPTIBLE | TRAIT_UNDEFINED)) == TRAIT_PREEMPTIBLE &&
+                      !has_own_definition(site);
+    if (is_foreign || (is_shared(link) && !link->target->shares_local_exec))
       refuse_position_dependence(link, site);
   } else if (info->source == SOURCE_GOTTP) {
     need_of_link(link, site, LINK_HAS_STATIC_TLS);
@@ -196,6 +198,8 @@ void record_needs(Link *link, const Site *site, u32 type, U32Vec *sites) {
     if (traits & TRAIT_DISCARDED)
       return;
   }
+  if (info->flags & RELOC_OWN && has_own_definition(site))
+    return;
   switch ((RelocSource)info->source) {
   case SOURCE_PLT:
     if (traits & (TRAIT_PREEMPTIBLE | TRAIT_IFUNC))

@@ -196,6 +196,7 @@ typedef struct {
   // The output.
   OutputKind kind;
   const char *output; // NULL unless -o; then OUTPUT() or "a.out" applies
+  bool exe_suffix;
   const char *entry;  // a symbol or a number
   const char *out_implib;
   const char *package_metadata; // decoded

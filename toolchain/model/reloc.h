@@ -36,6 +36,7 @@ enum {
   RELOC_INTERNAL = 1 << 10,     // only ever the result of a rule
   RELOC_UNSUPPORTED = 1 << 11,  // of an ABI variant that xld does not link
   RELOC_LAYOUT_RULES = 1 << 12, // some layout rule starts from it
+  RELOC_OWN = 1 << 13,          // means this module's definition, even of a preemptible symbol
 };
 
 // When the scan must look at a relocation whose symbol is an ordinary address.
@@ -154,6 +155,17 @@ static inline u64 site_call_address(const Site *site) {
   if (symbol && site->link->slots.items[symbol->slots].plt)
     return symbol_plt_address(site->link, symbol);
   return site->value;
+}
+
+// Whether a preemptible symbol has a definition in this module that code can reach directly.
+static inline bool has_own_definition(const Site *site) {
+  return (site->traits & (TRAIT_PREEMPTIBLE | TRAIT_IFUNC)) == TRAIT_PREEMPTIBLE &&
+         symbol_is_defined(site_symbol(site));
+}
+
+// A short branch could not be sure to reach the PLT.
+static inline u64 site_own_call_address(const Site *site) {
+  return has_own_definition(site) ? site->value : site_call_address(site);
 }
 
 static inline u64 site_slot_address(const Site *site, SlotKind kind) {

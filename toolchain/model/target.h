@@ -54,6 +54,8 @@ struct Target {
   bool shrinks;                // relaxation deletes bytes
   bool rejects_absolute_pcrel; // in position-independent output
   bool avoids_copies;          // of libraries' variables: a text relocation comes first
+  bool copies_protected_data;  // with a message; otherwise that is an error
+  bool shares_local_exec;      // lets a shared object use TLS as if it were the program
   bool warns_of_text_relocs;   // unless told otherwise
   // Code that takes an address for a link-time constant is refused unless the address is certain,
   // and an undefined weak symbol is zero in an executable unless code reaches it through a slot.

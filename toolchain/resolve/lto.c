@@ -304,9 +304,8 @@ static const PluginSetting *list_settings(const Options *options, const PluginSp
   VEC(PluginSetting) settings = {0};
   for (u32 i = 0; i < LENGTH(fixed_settings); i++)
     VEC_PUSH(settings, fixed_settings[i]);
-  const char *output = options->output ? options->output : "a.out";
   VEC_PUSH(settings, (PluginSetting){TAG_OUTPUT_KIND, .number = kinds[options->kind]});
-  VEC_PUSH(settings, (PluginSetting){TAG_OUTPUT_NAME, .text = output});
+  VEC_PUSH(settings, (PluginSetting){TAG_OUTPUT_NAME, .text = options->output});
   VEC_FOR_EACH (argument, spec->arguments) {
     VEC_PUSH(settings, (PluginSetting){TAG_OPTION, .text = *argument});
   }

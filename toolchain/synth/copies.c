@@ -58,6 +58,9 @@ static Copy *make_copy(Link *link, const Symbol *symbol) {
   if (!definition->size && definition->type == STT_NOTYPE)
     report_warning("type and size of dynamic symbol `%s' are not defined",
                    display_name(symbol->name));
+  if ((definition->other & 3) == STV_PROTECTED && link->options.z.extern_protected_data != TRI_YES)
+    report_note("copy reloc against protected `%s' is dangerous: %s keeps using its own",
+                display_name(symbol->name), elf->name);
   VEC_PUSH(synthesis->copy_relocs,
            (LoaderReloc){copy->section, copy->offset, symbol, link->target->dynamic.copy, 0});
   return copy;

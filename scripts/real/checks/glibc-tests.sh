@@ -15,6 +15,7 @@ build() {
     make -j"$jobs" "${settings[@]}"
     [[ $isa == x86_64 ]] || settings+=(test-wrapper="$files/qemu-wrapper $isa")
     find elf -name '*.out' -delete -o -name '*.test-result' -delete
+    rm -rf testroot.root # or a second run takes a test's leftovers for libraries to check
     # The exit status tells only whether every test passed.
     TIMEOUTFACTOR=10 make -k -j"$jobs" "${settings[@]}" elf/tests || true
 }
