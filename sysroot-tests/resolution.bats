@@ -186,3 +186,21 @@ each_isa "a common symbol yields to a library's value, or grows to its size" com
   link_both ld -r -z noexecstack -o part.o defined.o common.o
   assert_match 'alignment 4 of normal symbol'
 }
+
+demand_alone() {
+  define main.o main 0
+  define libfoo.so foo 1
+  exits_with 0 main.o -Wl,-u,foo,--as-needed libfoo.so
+  needs ''
+  define bar.o bar 2
+  link_both cc -shared -Wl,-u,absent -o libbar.so bar.o
+  compare_elf libbar.so
+  exits_with 0 main.o libbar.so
+}
+each_isa "-u keeps no --as-needed library, and makes no import of a missing symbol" demand_alone
+
+@test "a library's undefined symbol is no error if an object names it and does not use it" {
+  define libfoo.so foo 1 -DCALLS=absent
+  compile main.c <<<'__asm__(".globl absent"); int main(void) { return 0; }'
+  exits_with 0 main.o libfoo.so
+}

@@ -17,7 +17,7 @@ typedef enum {
 enum {
   // Set by resolution.
   SYMBOL_MENTIONED = 1 << 0, // an object, script or option names it
-  SYMBOL_WANTED = 1 << 1,    // an object or -u refers to it, not weakly
+  SYMBOL_WANTED = 1 << 1,    // an object refers to it, not weakly
   SYMBOL_LIBRARY_REFERS = 1 << 2,
   SYMBOL_LIBRARY_WANTS = 1 << 3, // not weakly
   SYMBOL_LIBRARY_DEFINES = 1 << 4,
@@ -44,6 +44,9 @@ enum {
   SYMBOL_GROUP_TAKEN = 1 << 22, // a COMDAT group with this signature is kept
   SYMBOL_GUESSED = 1 << 23,     // a file that defines it has been parsed ahead
   SYMBOL_LISTED = 1 << 24,      // is in link->linker_symbols
+  // By -u, EXTERN or -e. That pulls an archive member, but keeps no --as-needed library.
+  SYMBOL_DEMANDED = 1 << 25,
+  SYMBOL_STRONG = SYMBOL_WANTED | SYMBOL_DEMANDED,
 };
 
 // What a relocation needs to know about its symbol; 0 for an ordinary address in the output.

@@ -367,7 +367,7 @@ static bool shares_debug_data(const Link *link, const File *file) {
   for (u32 i = file->elf.first_global; i < file->elf.symbol_count; i++) {
     const Section *section = file->section_by_index[elf_symbol_section(&file->elf, i)];
     if (section && section->marks & SECTION_DEBUG &&
-        global_symbol(link, file, i)->flags & SYMBOL_WANTED)
+        global_symbol(link, file, i)->flags & SYMBOL_STRONG)
       return true;
   }
   return false;

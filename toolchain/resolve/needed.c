@@ -157,6 +157,9 @@ static void check_reference(const Link *link, const File *library, u32 index) {
                    display_name(name), symbol->file->elf.name, library->elf.name);
     return;
   }
+  // An object that names the symbol too answers for it, with an error at each use.
+  if (symbol->flags & SYMBOL_WANTED && !link->options.gc_sections && !link->loader->is_after_lto)
+    return;
   bool hidden = false;
   const char *version = library_symbol_version(&library->elf, library->library, index, &hidden);
   (link->options.warn_unresolved_symbols ? report_warning : report_error)(

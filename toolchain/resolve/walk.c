@@ -10,7 +10,7 @@
 
 static void demand(Link *link, const char *name) {
   Symbol *symbol = intern_symbol(link, name);
-  symbol->flags |= SYMBOL_MENTIONED | SYMBOL_WANTED | SYMBOL_ROOT | SYMBOL_OUTSIDE_IR;
+  symbol->flags |= SYMBOL_MENTIONED | SYMBOL_DEMANDED | SYMBOL_ROOT | SYMBOL_OUTSIDE_IR;
   if (symbol->state >= SYMBOL_UNDEFINED)
     return;
   symbol->state = SYMBOL_UNDEFINED;

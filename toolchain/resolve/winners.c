@@ -63,7 +63,7 @@ static void restrict_symbol(Link *link, Symbol *symbol, File *file, u32 index, M
   restrict_visibility(symbol, mention.visibility);
   if (symbol->state != SYMBOL_SHARED)
     return;
-  mention.state = symbol->flags & SYMBOL_WANTED ? SYMBOL_UNDEFINED : SYMBOL_WEAK_UNDEFINED;
+  mention.state = symbol->flags & SYMBOL_STRONG ? SYMBOL_UNDEFINED : SYMBOL_WEAK_UNDEFINED;
   take_over(symbol, file, index, mention);
   pend_offers(link, symbol);
 }

@@ -97,7 +97,10 @@ bool is_dynamic_symbol(const Link *link, const Symbol *symbol) {
     return true;
   // A mention that no relocation uses still says that the definition must be there.
   bool is_mentioned = !link->options.gc_sections || symbol->flags & SYMBOL_ROOT;
-  return is_mentioned && (symbol->state == SYMBOL_SHARED || link->options.kind == OUTPUT_SHARED);
+  if (symbol->state == SYMBOL_SHARED)
+    return is_mentioned;
+  return is_mentioned && link->options.kind == OUTPUT_SHARED &&
+         (symbol->flags & SYMBOL_STRONG) != SYMBOL_DEMANDED;
 }
 
 // Whether a look-up in this module must find the import.

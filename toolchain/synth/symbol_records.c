@@ -78,7 +78,7 @@ SymbolRecord function_record(const Link *link, const Section *section, u64 offse
 u8 symbol_binding(const Symbol *symbol) {
   const File *file = symbol->file;
   if (symbol->state == SYMBOL_SHARED && !symbol->section)
-    return symbol->flags & SYMBOL_WANTED ? STB_GLOBAL : STB_WEAK;
+    return symbol->flags & SYMBOL_STRONG ? STB_GLOBAL : STB_WEAK;
   if (symbol->state == SYMBOL_WEAK || symbol->state == SYMBOL_WEAK_UNDEFINED)
     return STB_WEAK;
   if (file->kind == FILE_INTERNAL || symbol->state == SYMBOL_UNDEFINED)
