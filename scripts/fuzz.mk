@@ -14,7 +14,7 @@ fuzz: | $(FUZZ_BUILD)/seeds
 	@scripts/env/install libclang-rt-19-dev
 	@$(ENV_MAKE) BUILD=$(FUZZ_BUILD) CC=clang-19 CFLAGS='$(FUZZ_CFLAGS)' \
 	  CPPFLAGS='$(FUZZ_CPPFLAGS)' $(FUZZ_BUILD)/fuzzer
-	@$(IN_ENV) scripts/fuzz/run $(FUZZ_BUILD) $(FUZZ_SECONDS) $(TARGETS)
+	@JOBS=$(JOBS) $(IN_ENV) scripts/fuzz/run $(FUZZ_BUILD) $(FUZZ_SECONDS) $(TARGETS)
 
 $(FUZZ_BUILD)/seeds:
 	@echo "running the tests, whose files are the seeds"

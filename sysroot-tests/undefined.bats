@@ -46,7 +46,8 @@ on_isas "x86_64 riscv64" "the same with Clang's line tables" clang_source_lines
   both_fail "a\.o:\(\.data\+0x20\): undefined reference to \`missing'" ld a.o
   assert_match "a\.o: 2 more undefined references to \`missing' follow"
   both_fail 'undefined reference' ld --warn-once a.o
-  assert_equal "$(wc -l <<<"$output")" 1
+  assert_equal "$(grep -c 'undefined reference' <<<"$output")" 1
+  assert_match 'error: undefined symbol: [a-z]+$' "${output%%$'\n'*}"
 }
 
 @test "options decide whether an undefined symbol is an error" {

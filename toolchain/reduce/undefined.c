@@ -118,19 +118,19 @@ static const char *without_repeated_heading(const char *place, const char *previ
   return end && !strncmp(place, previous, (size_t)(end + 1 - place)) ? end + 1 : place;
 }
 
+// The first line names the symbol, since it is all that a search of a log for "error:" shows.
 static void report_missing(Link *link, const Subject *subject, ReportLevel level, Hints *hints) {
   static const char *const visibilities[] = {"", "internal", "hidden", "protected"};
   const Symbol *symbol = subject->symbol;
   const char *name = display_name(symbol->name), *previous = "";
   const char *label = level == REPORT_WARNING ? "warning: " : "";
   u32 limit = link->options.warn_once ? 1 : PLACES_SHOWN;
-  const char *first_place = place_of(link, &subject->references.items[0]);
   Buffer text = {0};
-  buffer_printf(&text, "undefined reference to `%s'", name);
-  for (u32 i = 1; i < MIN(subject->references.count, limit); i++) {
+  buffer_printf(&text, "undefined symbol: %s", name);
+  for (u32 i = 0; i < MIN(subject->references.count, limit); i++) {
     const char *place = place_of(link, &subject->references.items[i]);
     buffer_printf(&text, "\n%s: %sundefined reference to `%s'",
-                  without_repeated_heading(place, i == 1 ? first_place : previous), label, name);
+                  without_repeated_heading(place, previous), label, name);
     previous = place;
   }
   if (subject->references.count > limit && !link->options.warn_once)
@@ -142,10 +142,7 @@ static void report_missing(Link *link, const Subject *subject, ReportLevel level
                   visibilities[symbol_visibility(symbol)], name);
   add_hints(link, hints, symbol, &text);
   run_error_handling_script(link, "undefined-symbol", symbol->name);
-  if (level == REPORT_WARNING)
-    report_warning_at(first_place, text.data);
-  else
-    report_error("%s: %s", first_place, text.data);
+  (level == REPORT_WARNING ? report_warning : report_error)("%s", text.data);
 }
 
 static int compare_references(const void *a, const void *b, UNUSED const void *context) {
@@ -214,7 +211,7 @@ void check_required_symbols(Link *link) {
     if (symbol->state >= SYMBOL_SHARED)
       continue;
     Buffer text = {0};
-    buffer_printf(&text, "required symbol `%s' not defined", *name);
+    buffer_printf(&text, "undefined symbol: %s\nrequired symbol `%s' not defined", *name, *name);
     add_hints(link, &hints, symbol, &text);
     report_error("%s", text.data);
   }

@@ -307,8 +307,9 @@ void report_duplicates(Link *link) {
     const char *last_line = strrchr(first, '\n');
     if (last_line)
       first = format_string("%s:%s", duplicate->first->elf.name, last_line + 1);
-    report_error("%s: multiple definition of `%s'; %s: first defined here",
-                 definition_place(link, duplicate->second, duplicate->second_index),
-                 display_name(duplicate->symbol->name), first);
+    const char *name = display_name(duplicate->symbol->name);
+    report_error("duplicate symbol: %s\n%s: multiple definition of `%s'; %s: first defined here",
+                 name, definition_place(link, duplicate->second, duplicate->second_index), name,
+                 first);
   }
 }
