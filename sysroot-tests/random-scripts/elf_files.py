@@ -186,7 +186,8 @@ def find_load_address(section: Section, offset: int, segments: list[Segment]) ->
         if not section.size:  # it may seem to lie in either of two segments
             break
         distance = section.address - segment.address
-        if 0 <= distance <= segment.memory_size - section.size and (
+        room = segment.memory_size if section.type == NOBITS else segment.file_size
+        if 0 <= distance <= room - section.size and (
             section.type == NOBITS or offset - segment.offset == distance
         ):
             return segment.load_address + distance

@@ -1,6 +1,7 @@
 // Memory images: the loaded sections at their load addresses, as raw bytes, Intel HEX or S-records.
 #include "write/flat.h"
 
+#include "write/render.h"
 #include "write/write.h"
 
 typedef enum { FORMAT_ELF, FORMAT_BINARY, FORMAT_IHEX, FORMAT_SREC } Format;
@@ -41,7 +42,7 @@ static OutputVec loaded_outputs(const Link *link) {
 }
 
 static const u8 *render(const Link *link, const OutputSection *output) {
-  u8 *bytes = allocate(output->size);
+  u8 *bytes = allocate(output->size + RENDER_SLACK);
   render_output_section(link, output, bytes);
   return bytes;
 }
