@@ -132,3 +132,10 @@ on_isas "$ISAS i386" "RELRO leaves out the data of a library that has no PLT" da
 -f libone.so -f libtwo.so -z nodump -Bgroup
 END
 }
+
+@test "a symbol shares its string with a run path of the same text" {
+  compile lib.c -fPIC <<<'int same_text;'
+  link_both ld -shared -rpath same_text -o lib.so lib.o
+  assert_equal "$(readelf -p .dynstr lib.so | grep -c same_text)" 1
+  compare_elf lib.so
+}

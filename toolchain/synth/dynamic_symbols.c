@@ -148,16 +148,17 @@ static void measure_part(void *context, u32 part) {
   Names *names = context;
   const Synthesis *synthesis = names->link->synthesis;
   const u32 begin = MAX(1, part * SYMBOLS_PER_PART), end = part_end(synthesis, part);
+  const bool is_small = synthesis->dynamic.count <= SYMBOLS_PER_PART;
   for (u32 i = begin; i < end; i++) {
     if (i + LOOKAHEAD < end)
       __builtin_prefetch(synthesis->dynamic.items[i + LOOKAHEAD], 1);
     Symbol *symbol = synthesis->dynamic.items[i];
     symbol->dynamic_index = i;
     names->pieces[i] = (Piece){(const u8 *)symbol->name, NULL, unversioned_size(symbol), {1}};
-    if (symbol->flags & SYMBOL_LINKER_DEFINED)
+    if (is_small || symbol->flags & SYMBOL_LINKER_DEFINED)
       names->pieces[i].host = existing_string(synthesis, &names->pieces[i]);
   }
-  if (synthesis->dynamic.count <= SYMBOLS_PER_PART)
+  if (is_small)
     share_name_tails(names, end);
   u64 total = 0;
   for (Piece *piece = names->pieces + begin; piece < names->pieces + end; piece++) {
