@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--xld", type=Path, default=HERE.parents[1] / "build/xld", help="the linker to time")
     add("-l", "--linkers", default=",".join(LINKERS), help="some of %(default)s")
     add("-p", "--parts", help=f"some of {','.join(PARTS)} (default: all, or times if ROW is given)")
-    add("-s", "--seconds", type=float, default=1.5, help="time per row; at least three rounds run")
+    add("-s", "--seconds", type=float, default=1.5, help="time per row; at least five rounds run")
     add("--tmpfs", action="store_true", help="times: write to /dev/shm")
     add("--fresh", action="store_true", help="times: delete the output before each link")
     add("--threads", type=int, default=0, help="times: threads for each linker")
@@ -146,7 +146,7 @@ def print_threads(rows: list[Row]) -> None:
     print(report.heading(["xld, wall ms", "1 thread", "2 threads", "Gain"]))
     for row in rows:
         turns = [[row.link("xld", Condition(threads=count)).wall for count in (1, 2)]
-                 for _ in range(6)]
+                 for _ in range(10)]
         one, two = map(statistics.median, zip(*turns[1:]))
         print(report.line([row.name, *map(report.number, (one, two, one / two))]))
 

@@ -15,6 +15,7 @@ BENCH = CACHE / "bench"
 PEERS = {"lld": "ld.lld", "mold": "ld.mold", "wild": "wild"}
 LINKERS = ["gnu", *PEERS, "xld"]
 LONGEST_LINK_SECONDS = 300
+LEAST_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -215,7 +216,7 @@ def time_row(row: Row, linkers: list[str], condition: Condition, seconds: float,
     deadline = time.monotonic() + seconds
     order = list(samples)
     rounds = 0
-    while order and (rounds < 3 or time.monotonic() < deadline):
+    while order and (rounds < LEAST_ROUNDS or time.monotonic() < deadline):
         rounds += 1
         progress(f"{row.name} ({condition}): round {rounds}")
         for linker in order:
