@@ -35,7 +35,7 @@ typedef struct {
   Layout *layout;
   Plan *models[CLASS_COUNT];
   Plan *latest[CLASS_COUNT]; // the next orphan of a class comes right after it
-  Plan *latest_notes[64];    // by alignment
+  Plan *latest_notes[64];    // by alignment; the next such orphan follows it
   bool has_orphan_notes;     // one has joined other notes
   Map linked_plans;          // under -r: by name and the output that SHF_LINK_ORDER leads to
   Map writable_names;
@@ -356,6 +356,10 @@ static void adopt(Adoption *adoption, Section *section, bool is_solitary) {
   add_to_makeup(&plan->makeup, section);
   if (!section->synthetic)
     add_to_makeup(&plan->lasting_makeup, section);
+  // A note that opens one of the script's sections may lengthen the run.
+  if (section->type == SHT_NOTE && !plan->first_member &&
+      plan != adoption->latest_notes[section->alignment_log2])
+    memset((void *)adoption->latest_notes, 0, sizeof adoption->latest_notes);
   plan->first_member = plan->first_member ? plan->first_member : section;
   open_plan(layout, plan, NULL);
   if (memcmp(&before, &plan->makeup, sizeof(Makeup)) != 0)
