@@ -30,6 +30,7 @@ build() {
     unpack_source gcc /usr/src/gcc-14/gcc-14*.tar.xz
     [[ -f .configured ]] || configure_gcc_tree
     library libgcc --disable-gcov
+    rm -f "$triple/libstdc++-v3/src/libstdc++.la" # make knows the library only by this file
     library libstdc++-v3 --disable-libstdcxx-{pch,backtrace,filesystem-ts}
     "$triple-g++" -o program "$repository/scripts/bench/files/library-user.cc"
 }

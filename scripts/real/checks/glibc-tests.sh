@@ -23,5 +23,5 @@ build() {
 observe() {
     # On RISC-V only xld's build has the tests of packed relocations, so only a failure is a fact.
     find elf -name '*.test-result' -exec head -qn 1 {} + | sort |
-        awk -v isa="$isa" '!(isa == "riscv64" && /^PASS: .*relr/)'
+        awk -v isa="$isa" '!(isa == "riscv64" && /^PASS: .*relr([0-9]|-pie)?$/)'
 }

@@ -2,7 +2,6 @@
 # A small relocatable Linux boots, loads a module and calls its vDSO, from 32-bit code too.
 packages=(linux-source-6.12 bc bison cpio flex libelf-dev libssl-dev xz-utils
     qemu-system-{x86,arm,misc})
-use_ccache=1
 
 kernel_options() {
     echo 64BIT MMU PRINTK TTY BLK_DEV_INITRD BINFMT_ELF BINFMT_SCRIPT MODULES KALLSYMS \

@@ -3,7 +3,6 @@
 packages=(bc bison flex libgnutls28-dev libssl-dev uuid-dev qemu-system-{arm,misc})
 sources=(u-boot)
 isas=(riscv64 aarch64)
-use_ccache=1
 
 build() {
     local -A boards=([riscv64]=qemu-riscv64 [aarch64]=qemu_arm64)
