@@ -9,7 +9,7 @@ build() {
     musl=$(tree_of musl)/sysroot
     glibc=$(tree_of glibc)
     install -D "$(tree_of busybox)/busybox" root/bin/busybox
-    ln -s busybox root/bin/sh
+    ln -sf busybox root/bin/sh
     loader=$(echo "$musl"/lib/ld-musl-*.so.1)
     install -D "$loader" "root$loader"
     install -D "$glibc/elf/ld.so" root/glibc/ld.so
