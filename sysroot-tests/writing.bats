@@ -59,3 +59,11 @@ assert [event["name"] for event in events] == [line[:20].strip() for line in sys
 assert all(a["ts"] + a["dur"] <= b["ts"] + 1 for a, b in zip(events, events[1:]))
 END
 }
+
+empty_segment() {
+  compile start.s <<<$'.globl _start\n_start: nop'
+  link_both ld --emit-relocs -o app start.o
+  assert_true "$(section_offset app .data) <= $(stat -c %s app)"
+  assert_equal "$(tool nm app 2>&1 >/dev/null)" ''
+}
+each_isa "an empty section at the start of a segment lies inside the file" empty_segment

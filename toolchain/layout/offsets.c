@@ -66,6 +66,7 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
     include_headers(cursor, plan, segment);
 
   u64 lead = segment->memory_size;
+  bool is_in_file = segment->file_size; // as is any section with contents, even an empty one
   u64 first_load_address = plan->count ? member(layout, plan, 0)->output.load_address : 0;
   for (u32 i = 0; i < plan->count; i++) {
     Plan *section = member(layout, plan, i);
@@ -87,9 +88,10 @@ static void place_load(Cursor *cursor, const SegmentPlan *plan, ElfSegment *segm
     output->offset = has_bytes || is_tbss(section) ? first_offset + distance
                                                    : segment->offset + segment->file_size;
     section->is_loaded = true;
+    is_in_file |= has_bytes;
   }
 
-  if (segment->file_size)
+  if (is_in_file)
     cursor->offset = MAX(cursor->offset, segment->offset + segment->file_size);
   else if (plan->count) // it needs no room, only an offset that agrees with its address
     segment->offset = first_offset & (segment->alignment - 1);
