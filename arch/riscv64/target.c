@@ -88,9 +88,10 @@ static bool find_address_field(Bytes code, u64 *at, u64 *field) {
               .tls_module_offset = R_TLS_DTPREL##width,                                            \
               .tls_offset = R_TLS_TPREL##width,                                                    \
               .tls_descriptor = R_TLSDESC},                                                        \
-  .plt = &riscv_plt, .tls_module_bias = 0x800, .shrinks = true, .copies_protected_data = true, .rejects_absolute_pcrel = true,    \
-  .attributes_section_type = ATTRIBUTES_TYPE, .attributes_segment_type = ATTRIBUTES_TYPE,          \
-  .prepare = prepare, .is_mapping_symbol = is_mapping_symbol, .read_alignment = read_alignment,    \
+  .plt = &riscv_plt, .tls_module_bias = 0x800, .shrinks = true, .copies_protected_data = true,     \
+  .rejects_absolute_pcrel = true, .attributes_section_type = ATTRIBUTES_TYPE,                      \
+  .attributes_segment_type = ATTRIBUTES_TYPE, .prepare = prepare,                                  \
+  .is_mapping_symbol = is_mapping_symbol, .read_alignment = read_alignment,                        \
   .write_nops = write_nops, .instruction_size = instruction_size,                                  \
   .find_address_field = find_address_field
 

@@ -197,7 +197,7 @@ typedef struct {
   OutputKind kind;
   const char *output; // NULL unless -o; then OUTPUT() or "a.out" applies
   bool exe_suffix;
-  const char *entry;  // a symbol or a number
+  const char *entry; // a symbol or a number
   const char *out_implib;
   const char *package_metadata; // decoded
   BuildIdStyle build_id;
