@@ -15,3 +15,5 @@ void check_output_is_no_input(const char *output, u64 device, u64 inode);
 struct stat;
 FileStamp stamp_of(const struct stat *status);
 void run_exit_functions(void);
+// Nanoseconds on one of the CLOCK_* clocks.
+u64 read_clock(int clock);

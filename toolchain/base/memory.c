@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #ifdef __has_feature
 #if __has_feature(address_sanitizer)
@@ -20,9 +21,11 @@ enum {
   REGION_SIZE = 128 << 20,
   FIRST_BLOCK = 64 << 10,
   CACHE_LINE = 64,
+  SLOW_FAULT_NANOSECONDS = 1000000, // more than 512 faults on small pages take
 };
 
 static u64 allocated;
+static bool huge_pages_are_slow;
 
 u64 allocated_bytes(void) {
   return ATOMIC_LOAD(&allocated);
@@ -38,7 +41,8 @@ void *reserve_memory(size_t size) {
   if (start == MAP_FAILED)
     out_of_memory(size);
   start += -(uintptr_t)start % HUGE_PAGE;
-  madvise(start, size, MADV_HUGEPAGE);
+  if (!ATOMIC_LOAD(&huge_pages_are_slow))
+    madvise(start, size, MADV_HUGEPAGE);
   return start;
 }
 
@@ -93,6 +97,22 @@ static u8 *map_region(size_t size) {
   return start;
 }
 
+// A huge page can take milliseconds: the kernel may compact memory to make one, and a virtual
+// machine may have handed its free ones back to the host. After one such, the rest are small.
+static void time_first_fault(u8 *memory, size_t size, size_t region_left) {
+  size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+  if (skipped >= size || ATOMIC_LOAD(&huge_pages_are_slow))
+    return;
+  u64 start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  *(volatile u8 *)(memory + skipped) = 0;
+  if (read_clock(CLOCK_THREAD_CPUTIME_ID) - start < SLOW_FAULT_NANOSECONDS)
+    return;
+  ATOMIC_STORE(&huge_pages_are_slow, true);
+  size_t rest = size + region_left - skipped;
+  if (rest > HUGE_PAGE)
+    madvise(memory + skipped + HUGE_PAGE, rest - HUGE_PAGE, MADV_NOHUGEPAGE);
+}
+
 static u8 *take_from_region(size_t size) {
   __atomic_fetch_add(&allocated, size, __ATOMIC_RELAXED);
   if (size > REGION_SIZE / 4)
@@ -103,9 +123,12 @@ static u8 *take_from_region(size_t size) {
     if (size > region.left && fresh)
       region = (Arena){fresh, REGION_SIZE};
     u8 *memory = size <= region.left ? take_from(&region, size) : NULL;
+    size_t left = region.left;
     pthread_mutex_unlock(&region_lock);
-    if (memory)
+    if (memory) {
+      time_first_fault(memory, size, left);
       return memory;
+    }
   }
 }
 

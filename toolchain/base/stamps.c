@@ -12,9 +12,7 @@ static u64 nanoseconds(struct timespec time) {
 }
 
 u64 wall_clock_nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
-  return nanoseconds(now);
+  return read_clock(CLOCK_REALTIME);
 }
 
 // A pipe or a device has always just changed.

@@ -33,10 +33,14 @@ static struct {
 static _Thread_local u32 own_index;
 static _Thread_local bool inside_loop;
 
-u64 clock_nanoseconds(void) {
+u64 read_clock(int clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
+}
+
+u64 clock_nanoseconds(void) {
+  return read_clock(CLOCK_MONOTONIC);
 }
 
 u64 parallel_nanoseconds(void) {
