@@ -21,10 +21,13 @@ enum {
   REGION_SIZE = 128 << 20,
   FIRST_BLOCK = 64 << 10,
   CACHE_LINE = 64,
-  SLOW_FAULT_NANOSECONDS = 1000000, // more than 512 faults on small pages take
+  // Small pages cost about a millisecond for each huge one that they replace.
+  SLOW_FAULT_NANOSECONDS = 2000000,
+  FAULTS_PER_SLOW_ONE = 4,
 };
 
 static u64 allocated;
+static u32 timed_faults, slow_faults;
 static bool huge_pages_are_slow;
 
 u64 allocated_bytes(void) {
@@ -98,14 +101,18 @@ static u8 *map_region(size_t size) {
 }
 
 // A huge page can take milliseconds: the kernel may compact memory to make one, and a virtual
-// machine may have handed its free ones back to the host. After one such, the rest are small.
+// machine may have handed its free ones back to the host. If many do, the rest are small.
 static void time_first_fault(u8 *memory, size_t size, size_t region_left) {
   size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
   if (skipped >= size || ATOMIC_LOAD(&huge_pages_are_slow))
     return;
   u64 start = read_clock(CLOCK_THREAD_CPUTIME_ID);
   *(volatile u8 *)(memory + skipped) = 0;
+  u32 timed = __atomic_add_fetch(&timed_faults, 1, __ATOMIC_RELAXED);
   if (read_clock(CLOCK_THREAD_CPUTIME_ID) - start < SLOW_FAULT_NANOSECONDS)
+    return;
+  u32 slow = __atomic_add_fetch(&slow_faults, 1, __ATOMIC_RELAXED);
+  if (slow * FAULTS_PER_SLOW_ONE <= timed + FAULTS_PER_SLOW_ONE)
     return;
   ATOMIC_STORE(&huge_pages_are_slow, true);
   size_t rest = size + region_left - skipped;
