@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -109,6 +110,18 @@ static void *work(void *index) {
   return NULL;
 }
 
+// A new thread may wait behind its creator until the scheduler next balances the CPUs, which is
+// most of a small link.
+static void move_to_another_cpu(pthread_t thread) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  pthread_setaffinity_np(thread, sizeof others, &others);
+  pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 void start_threads(u32 count) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -116,8 +129,10 @@ void start_threads(u32 count) {
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_t thread;
   while (pool.threads < MIN(count, MAX_THREADS) &&
-         pthread_create(&thread, &attributes, work, (void *)(uintptr_t)pool.threads) == 0)
+         pthread_create(&thread, &attributes, work, (void *)(uintptr_t)pool.threads) == 0) {
+    move_to_another_cpu(thread);
     pool.threads++;
+  }
   pthread_attr_destroy(&attributes);
 }
 
