@@ -27,7 +27,6 @@ enum {
 };
 
 static u64 allocated;
-static u32 timed_faults, slow_faults;
 static bool huge_pages_are_slow;
 
 u64 allocated_bytes(void) {
@@ -103,6 +102,7 @@ static u8 *map_region(size_t size) {
 // A huge page can take milliseconds: the kernel may compact memory to make one, and a virtual
 // machine may have handed its free ones back to the host. If many do, the rest are small.
 static void time_first_fault(u8 *memory, size_t size, size_t region_left) {
+  static u32 timed_faults, slow_faults;
   size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
   if (skipped >= size || ATOMIC_LOAD(&huge_pages_are_slow))
     return;
