@@ -95,9 +95,8 @@ static inline bool precedes_jirl(const Site *site) {
 }
 
 static inline bool is_preemptible_function(const Site *site) {
-  if (LIKELY(!(site->traits & TRAIT_PREEMPTIBLE)) || in_executable(site))
-    return false;
-  return site_symbol(site)->type == STT_FUNC || site_symbol(site)->type == STT_GNU_IFUNC;
+  return UNLIKELY(site->traits & TRAIT_PREEMPTIBLE) && !in_executable(site) &&
+         is_function_type(site_symbol(site)->type);
 }
 
 static inline bool can_be_branch(const Site *site) {

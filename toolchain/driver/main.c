@@ -61,7 +61,8 @@ static void end_pass(Link *link, const char *name) {
 // A script may name the output, and other names derive from that.
 static void name_outputs(Link *link) {
   Options *options = &link->options;
-  options->output = output_path(link);
+  if (!options->output)
+    options->output = link->script.output_path ? link->script.output_path : "a.out";
   if (options->exe_suffix && options->kind != OUTPUT_RELOCATABLE &&
       !ends_with(options->output, ".exe") && !ends_with(options->output, ".dll"))
     options->output = format_string("%s.exe", options->output);

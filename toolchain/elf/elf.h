@@ -114,6 +114,10 @@ ElfReloc *elf_read_relocs(const ElfFile *elf, const ElfSection *section, u32 *co
 // The inflated contents of an SHF_COMPRESSED or .zdebug section, and their alignment.
 Bytes elf_decompress(const ElfFile *elf, const ElfSection *section, u64 *alignment);
 
+static inline bool is_function_type(u8 type) {
+  return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
 static inline bool elf_has_range(const ElfFile *elf, u64 offset, u64 size) {
   return offset <= elf->bytes.size && size <= elf->bytes.size - offset;
 }

@@ -55,8 +55,8 @@ static void check_output(Relinker *relinker) {
   const StateHeader *header = relinker->state.header;
   FileStamp stamp;
   const Link *link = relinker->link;
-  relinker->old =
-      reopen_output(link->incremental->keeps_spare ? spare_path(link) : output_path(link), &stamp);
+  relinker->old = reopen_output(
+      link->incremental->keeps_spare ? spare_path(link) : link->options.output, &stamp);
   if (!relinker->old)
     fatal("there is no old output");
   relinker->blocks = (Digest *)READ_TABLE(&relinker->state, header->blocks, Digest);
@@ -287,7 +287,7 @@ static void apply(Relinker *relinker) {
   StateHeader *header = relinker->state.header;
   if (relinker->changes.count || link->options.build_id == BUILD_ID_UUID ||
       link->incremental->keeps_spare) {
-    OutputFile *file = relinker->output = edit_output(relinker->old, output_path(link));
+    OutputFile *file = relinker->output = edit_output(relinker->old, link->options.output);
     VEC_FOR_EACH (change, relinker->changes) {
       write_output(file, change->offset, change->bytes.data, change->bytes.size);
     }
@@ -309,10 +309,10 @@ bool relink(Link *link) {
   incremental->listed_miss_count = missed_inputs()->count;
   Relinker relinker = {.link = link};
   incremental->keeps_spare =
-      stamp_file(state_path(link)).inode && !stamp_file(output_path(link)).inode;
+      stamp_file(state_path(link)).inode && !stamp_file(link->options.output).inode;
   if (!incremental->keeps_spare)
     unlink(spare_path(link));
-  discard_abandoned_edit(output_path(link));
+  discard_abandoned_edit(link->options.output);
   const char *reason = try_quietly(plan, &relinker);
   if (!reason)
     apply(&relinker);

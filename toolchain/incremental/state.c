@@ -10,21 +10,21 @@
 enum { PAGE_CHECKED = 1, PAGE_EDITED = 2, PAGES_PER_TASK = 64 };
 
 const char *state_path(const Link *link) {
-  return format_string("%s.xld-state", output_path(link));
+  return format_string("%s.xld-state", link->options.output);
 }
 
 const char *spare_path(const Link *link) {
-  return format_string("%s.xld-spare", output_path(link));
+  return format_string("%s.xld-spare", link->options.output);
 }
 
 FileStamp stamp_output(const Link *link) {
   if (link->incremental->keeps_spare) {
     unlink(spare_path(link));
     // Without the spare the next link is merely a whole one.
-    if (linkat(AT_FDCWD, output_path(link), AT_FDCWD, spare_path(link), 0) != 0)
+    if (linkat(AT_FDCWD, link->options.output, AT_FDCWD, spare_path(link), 0) != 0)
       link->incremental->keeps_spare = false;
   }
-  return touch_file(output_path(link));
+  return touch_file(link->options.output);
 }
 
 static u64 page_count(const StateHeader *header) {

@@ -177,7 +177,7 @@ static void warn_of_permissions(const Link *link) {
   const Options *options = &link->options;
   if (!tristate_or(options->warn_rwx_segments, true) || errors_reported())
     return;
-  const char *path = output_path(link);
+  const char *path = link->options.output;
   const char *findings[2] = {0};
   VEC_FOR_EACH (segment, link->segments) {
     if (!segment->memory_size || !(segment->flags & PF_X))

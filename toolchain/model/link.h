@@ -248,8 +248,6 @@ static inline u64 symbol_address(const Link *link, const Symbol *symbol) {
 
 // Ends a pass, for --time and --time-trace.
 void note_pass(Link *link, const char *name);
-// -o, else a script's OUTPUT, else "a.out".
-const char *output_path(const Link *link);
 
 // A file's sections lie side by side, and a pass over its local symbols visits them at random.
 static inline void prefetch_locals(const File *file) {

@@ -76,7 +76,7 @@ static bool may_stay_null(const Link *link, const Symbol *symbol) {
 static void bring_home(Link *link, const Site *site, const RelocInfo *info, U32Vec *sites) {
   const Symbol *symbol = site_symbol(site);
   bool is_protected = (symbol->file->elf.symbols[symbol->index].other & 3) == STV_PROTECTED;
-  bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+  bool is_function = is_function_type(symbol->type);
   bool loader_can = loader_can_apply(link, site, info);
   bool avoids_copy =
       link->options.z.nocopyreloc || (link->target->avoids_copies && is_address_word(link, info) &&

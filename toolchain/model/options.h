@@ -195,7 +195,7 @@ typedef struct {
 
   // The output.
   OutputKind kind;
-  const char *output; // NULL unless -o; then OUTPUT() or "a.out" applies
+  const char *output; // -o; once the inputs are open, else OUTPUT(), else "a.out"
   bool exe_suffix;
   const char *entry; // a symbol or a number
   const char *out_implib;

@@ -20,7 +20,7 @@ static int compare_landmarks(const void *a, const void *b, UNUSED const void *co
 // Hand-written code often leaves its functions' symbols without a type.
 static bool may_name_function(const ElfFile *elf, const ElfSymbol *symbol) {
   if (symbol->type != STT_NOTYPE)
-    return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+    return is_function_type(symbol->type);
   const char *name = elf_symbol_name(elf, symbol);
   return name[0] && name[0] != '$' && !starts_with(name, ".L") && !starts_with(name, "L0");
 }

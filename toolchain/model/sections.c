@@ -95,12 +95,6 @@ void note_pass(Link *link, const char *name) {
              (Pass){name, clock_nanoseconds(), parallel_nanoseconds(), allocated_bytes()});
 }
 
-const char *output_path(const Link *link) {
-  if (link->options.output)
-    return link->options.output;
-  return link->script.output_path ? link->script.output_path : "a.out";
-}
-
 typedef struct {
   Link *link;
   FileTask *task;

@@ -217,7 +217,7 @@ static const char *describe_target(const Site *site) {
   const Section *section = symbol->section;
   if (section && !section->index && section->output)
     return format_string("symbol `%s' defined in %s section in %s", name, section->output->name,
-                         output_path(site->link));
+                         site->link->options.output);
   return format_string("symbol `%s' defined in %s section in %s", name,
                        section ? section->name : "*ABS*", symbol->file->elf.name);
 }

@@ -143,8 +143,7 @@ static const ElfSymbol *rival_of_common(const File *library, const Symbol *symbo
     return NULL;
   u32 index = library_definition(library, symbol->name, false);
   const ElfSymbol *record = &library->elf.symbols[index];
-  bool is_function = record->type == STT_FUNC || record->type == STT_GNU_IFUNC;
-  return index && !is_function && record->binding != STB_WEAK ? record : NULL;
+  return index && !is_function_type(record->type) && record->binding != STB_WEAK ? record : NULL;
 }
 
 // Uninitialised data may have been a common symbol when the library was linked.
@@ -273,10 +272,6 @@ void offer_library(Link *link, File *library, InputState state) {
 
 // ---- Definitions that the output and a library both have ----
 
-static bool is_function(u8 type) {
-  return type == STT_FUNC || type == STT_GNU_IFUNC;
-}
-
 // A program's variable `time` is not meant to replace a library's versioned function.
 static void flag_definition(Symbol *symbol, const File *library, u32 index) {
   if (!symbol || symbol->state == SYMBOL_ABSENT)
@@ -284,7 +279,7 @@ static void flag_definition(Symbol *symbol, const File *library, u32 index) {
   u8 type = library->elf.symbols[index].type;
   bool hidden = false;
   if (!symbol_is_defined(symbol) || !type || !symbol->type ||
-      is_function(type) == is_function(symbol->type) ||
+      is_function_type(type) == is_function_type(symbol->type) ||
       !library_symbol_version(&library->elf, library->library, index, &hidden))
     ATOMIC_OR(&symbol->flags, SYMBOL_LIBRARY_DEFINES);
   else if (!(ATOMIC_LOAD(&symbol->flags) & SYMBOL_LIBRARY_WANTS))

@@ -150,7 +150,7 @@ static void check_reference(const Link *link, const File *library, u32 index) {
   if (symbol_is_defined(symbol)) {
     u8 visibility = symbol_visibility(symbol);
     if (link->options.kind != OUTPUT_SHARED)
-      report_error("%s: %s symbol `%s' in %s is referenced by DSO %s", output_path(link),
+      report_error("%s: %s symbol `%s' in %s is referenced by DSO %s", link->options.output,
                    visibility == STV_HIDDEN     ? "hidden"
                    : visibility == STV_INTERNAL ? "internal"
                                                 : "local",

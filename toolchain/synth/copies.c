@@ -28,7 +28,7 @@ void create_copy_sections(Link *link) {
 
 static bool is_variable(const ElfSymbol *symbol) {
   return symbol->section != SHN_UNDEF && symbol->section != SHN_ABS && symbol->type != STT_TLS &&
-         symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC;
+         !is_function_type(symbol->type);
 }
 
 // A symbol has no alignment of its own: it is at most its section's, and divides its address.

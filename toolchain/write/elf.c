@@ -143,8 +143,8 @@ OutputFile *write_elf(Link *link) {
   u64 id_offset = 0;
   // A relink must update the ID without knowing the chunks, so it has a way of its own.
   u64 id_size = link->options.incremental ? 0 : locate_build_id(link, &id_offset);
-  OutputFile *file =
-      create_output(output_path(link), link->file_size, link->options.kind != OUTPUT_RELOCATABLE);
+  OutputFile *file = create_output(link->options.output, link->file_size,
+                                   link->options.kind != OUTPUT_RELOCATABLE);
   for (bool inside_members = true;; inside_members = false) {
     Writer writer = {.link = link, .file = file};
     plan_chunks(&writer, inside_members);

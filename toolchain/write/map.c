@@ -197,9 +197,9 @@ void write_map(Link *link) {
     print_memory_map(&out, link);
     if (is_script_first)
       print_loads(&out, link);
-    buffer_printf(&out, "OUTPUT(%s %s)\n", output_path(link), output_format(link));
+    buffer_printf(&out, "OUTPUT(%s %s)\n", link->options.output, output_format(link));
   }
   if (options->cref)
     print_cross_references(&out, link);
-  write_whole_file(path ? expand_map_path(path, output_path(link)) : "-", out.data, out.size);
+  write_whole_file(path ? expand_map_path(path, link->options.output) : "-", out.data, out.size);
 }
